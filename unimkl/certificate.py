@@ -11,6 +11,8 @@ from unimkl.banks.validation import check_forms
 from unimkl.problem import Problem
 
 _FEASIBLE = 1e-6  # a larger violation is no rounding error, and voids the dual bound
+_AFFORDABLE = 1e7  # the largest `Bank.cost` at which products are redone in extended precision
+_EPS, _TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ def sharpened(products: Products, theta: Array) -> Products:
     """Recompute in extended precision if cancellation has cost half the digits, as it can at
     very large C. Large problems keep their products, and pay for the noise in their gap."""
     weight = np.abs(theta) * np.maximum(np.abs(theta), 1)
-    if weight @ products.noise > 1e-8 * weight @ products.forms and products.bank.cost < 1e7:
+    if (
+        weight @ products.noise > 1e-8 * weight @ products.forms
+        and products.bank.cost < _AFFORDABLE
+    ):
         return products.bank.precise_products(products.alpha)
     return products
 
@@ -69,41 +74,51 @@ def judge(problem: Problem, products: Products, theta: Array, intercepts: Array)
     alpha, u = products.alpha, np.sqrt(np.maximum(products.forms, 0))
     v = np.abs(theta) * u
     regulariser, conjugate = float(problem.norm(v)) ** 2 / 2, float(problem.norm.dual(u)) ** 2 / 2
-    outputs = products.combined(theta)
-    primal = regulariser + risk(problem, outputs, intercepts)
+    primal, blur = _primal(problem, products, theta, intercepts, regulariser)
     weight_gap = abs(1 - v @ u / (regulariser + conjugate)) if conjugate else 0.0
 
     inside = alpha.clip(problem.lower, problem.upper)
     excess = (alpha.sum(axis=1) - problem.loss.total) * problem.fit_intercept
-    size = max(np.abs(alpha).sum(), problem.loss.total, np.finfo(float).tiny)
+    size = max(np.abs(alpha).sum(), problem.loss.total, _TINY)
     infeasibility = float(max(np.abs(alpha - inside).sum(), np.abs(excess).sum()) / size)
     if infeasibility > _FEASIBLE or not np.isfinite(primal):
         return Certificate(primal, -np.inf, np.inf, infeasibility, weight_gap)
     dual = gain(problem, inside) - conjugate
     # An excess that rounding left in the sum of alpha shifts the dual by intercept * excess.
     difference = max(abs(primal - dual), abs(primal - dual + intercepts @ excess))
-    difference += _rounding(problem, products, np.abs(theta), outputs, intercepts, primal)
-    gap = difference / max(abs(primal), abs(dual), gap_floor(problem, theta), np.finfo(float).tiny)
+    difference += blur + _noise(problem, products, np.abs(theta))
+    gap = difference / max(abs(primal), abs(dual), gap_floor(problem, theta), _TINY)
     gap = max(gap, infeasibility) if np.isfinite(dual) else np.inf
     return Certificate(primal, dual, float(gap), infeasibility, float(weight_gap))
 
 
-def _rounding(
-    problem: Problem, products: Products, theta: Array, outputs: Array, b: Array, primal: float
-) -> float:
-    """How far rounding may have moved the objectives."""
-    # Noise in the forms reaches them through f, and through ‖w‖² too if theta is large.
+def _primal(
+    problem: Problem, products: Products, theta: Array, b: Array, regulariser: float
+) -> tuple[float, float]:
+    """(P), and how far the last digit of f may move it: a huge C magnifies that at a kink."""
+    bank, outputs = problem.bank, products.combined(theta)
+    primal = regulariser + risk(problem, outputs, b)
+    terms = np.abs(theta) @ bank.sizes * np.linalg.norm(products.alpha) + np.abs(b).max()
+    doubt = _EPS * terms * problem.costs.sum()
+    if doubt <= 1e-9 * abs(primal):
+        return primal, 0.0
+    if doubt > 1e-7 * abs(primal) and outputs.dtype == float and bank.cost < _AFFORDABLE:
+        outputs = bank.precise_products(products.alpha).combined(theta)
+        primal = regulariser + risk(problem, outputs, b)
+    f = outputs + b[:, None]
+    middle = problem.loss(f, problem.targets)
+    digit = np.finfo(middle.dtype).eps * (np.abs(outputs) + np.abs(f)) * (outputs != 0)
+    low, high = (problem.loss(f + step, problem.targets) for step in (-digit, digit))
+    return primal, float(np.vdot(problem.costs, np.maximum(low, high) - middle))
+
+
+def _noise(problem: Problem, products: Products, theta: Array) -> float:
+    """How far rounding in the forms moves the objectives: through f, and ‖w‖² if theta is large."""
     error = theta @ products.noise
     if theta.max() > 1:
         s = np.maximum(products.forms, 0)
         short, long = (problem.norm(theta * np.sqrt(x)) for x in (s, s + products.noise))
         error += max(long**2 - short**2, 0) / 2
-    # At a kink of the loss, a huge C magnifies even the last digit of f.
-    f = outputs + b[:, None]
-    digit = np.finfo(float).eps * (np.abs(outputs) + np.abs(f)) * (outputs != 0)
-    if np.vdot(problem.costs, digit) > 1e-9 * abs(primal):
-        low, middle, high = (problem.loss(f + k * digit, problem.targets) for k in (-1, 0, 1))
-        error += np.vdot(problem.costs, np.maximum(low, high) - middle)
     return float(error)
 
 

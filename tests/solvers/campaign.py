@@ -72,10 +72,10 @@ def random_problem(seed, scales=8, costs=6):
 
 
 def objective(K, problem, solution):
-    """The model's primal objective, with kernel products in extended precision."""
+    """The model's primal objective, with f and the loss in extended precision."""
     products = K.astype(np.longdouble) @ solution.alpha
     u = np.sqrt(np.maximum(products @ solution.alpha, 0)).astype(float)
-    f = (solution.theta @ products + solution.intercept).astype(float)
+    f = solution.theta @ products + solution.intercept
     risk = problem.costs[0] @ problem.loss(f, problem.y) + problem.loss.total * solution.intercept
     return problem.norm(solution.theta * u) ** 2 / 2 + risk
 

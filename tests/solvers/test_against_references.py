@@ -1,12 +1,14 @@
 """The six fast solvers against the cone programs and against published answers."""
 
+from fractions import Fraction
+
 import cvxpy as cp
 import numpy as np
 import pytest
 from sklearn.metrics.pairwise import cosine_similarity, rbf_kernel
 from sklearn.svm import SVC
 
-from tests.solvers.campaign import verdict
+from tests.solvers.campaign import random_problem, verdict
 from tests.solvers.examples import METHODS, SIX, example
 from unimkl import Problem, certify, losses, norms, ops, solve
 from unimkl.testing import reference_problems
@@ -119,9 +121,18 @@ def test_shogun(data_dir, name, method):
     np.testing.assert_allclose(np.sign(f) if binary else f, data["expected_predictions"], atol=1e-4)
 
 
-def test_rounding_of_the_intercept_is_not_certified():
-    """Exact arithmetic puts the gap of this problem's best model at 2e-4."""
-    assert verdict(1295) != "wrong"
+@pytest.mark.parametrize("seed", [1295, 2354, 2956, 3269, 3711, 4546])
+def test_interpolation_at_a_kink_is_certified_in_exact_arithmetic(seed):
+    """C times the kernel is above 1e11, so the last digit of f decides the gap."""
+    K, problem = random_problem(seed)
+    got, exact = solve(problem), np.vectorize(Fraction)
+    products, tau = exact(K) @ exact(got.alpha), Fraction(problem.loss.tau)
+    r = exact(problem.y) - exact(got.theta) @ products - Fraction(got.intercept)
+    risk = exact(problem.costs[0]) @ np.maximum(tau * r, (tau - 1) * r)
+    v = got.theta * np.sqrt((products @ exact(got.alpha)).astype(float).clip(0))
+    primal = problem.norm(v) ** 2 / 2 + float(risk)
+    assert got.primal == pytest.approx(primal, rel=1e-6, abs=0)
+    assert primal - got.dual <= 1e-4 * primal
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -181,16 +181,17 @@ class Products:
         )
 
     def combined(self, theta: Array) -> Array:
-        """K_theta alpha_t for every task."""
-        out = np.zeros(self.alpha.shape)
-        for factor, share in zip(self.factors, self.bank.distribute(theta), strict=True):
+        """K_theta alpha_t for every task, in extended precision if all the factors have it."""
+        out = np.zeros(self.alpha.shape, min(factor.right.dtype for factor in self.factors))
+        shares = self.bank.distribute(theta.astype(out.dtype))
+        for factor, share in zip(self.factors, shares, strict=True):
             for t in range(len(out)):
                 out[t] += factor.lower(t, share) @ factor.right[t]
         return out
 
     def basis(self, task: int, index: Indices) -> Array:
         """An array B such that row m of `lift(task, B)` is (K_m alpha_task)[index]."""
-        return np.concatenate([factor.right[task][:, index] for factor in self.factors])
+        return np.concatenate([f.right[task][:, index] for f in self.factors], dtype=float)
 
     def lift(self, task: int, x: Array) -> Array:
         pieces = []

@@ -54,7 +54,7 @@ class Stored(Part):
 
     def precise_products(self, alpha: Array) -> Factor:
         wide = alpha.astype(np.longdouble)
-        right = np.stack([wide @ gram for gram in self.grams], axis=1).astype(float)
+        right = np.stack([wide @ gram for gram in self.grams], axis=1)
         return Factor(right, precision=float(np.finfo(np.longdouble).eps))
 
     def combine(self, theta: Array) -> Combined:

@@ -70,7 +70,7 @@ class Driver:
     def _solve_machines(self) -> Array:
         accuracy, floor = self._accuracy(), gap_floor(self.problem, self.theta)
         for solver, outputs in zip(self.solvers, self.products.combined(self.theta), strict=True):
-            solver.machine.outputs = outputs
+            solver.machine.outputs = outputs.astype(float)
             solver.solve(self.kernel, accuracy, floor, self.log.deadline)
             solver.machine.guard_margin(self.tol)
         return np.array([machine.alpha for machine in self.machines])

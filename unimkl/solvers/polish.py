@@ -64,7 +64,9 @@ def active_set_steps(problem: Problem, model: Model, units: Units) -> Iterator[M
     used, kink = problem.costs > 0, problem.loss.kink
     y, costs = problem.targets[used], problem.costs[used]
     lower, upper = problem.lower[used], problem.upper[used]
-    K = on_rows(problem, weighted_sum(problem, model.theta))
+    # With residuals in extended precision, the steps also refine the last digits.
+    precise = on_rows(problem, weighted_sum(problem, model.theta.astype(np.longdouble)))
+    K = precise.astype(float)
     tasks = task_columns(problem) * problem.fit_intercept
     alpha, b = model.rows(problem), np.atleast_1d(model.intercept)
     for _ in range(_STEPS):
@@ -72,7 +74,7 @@ def active_set_steps(problem: Problem, model: Model, units: Units) -> Iterator[M
             first, second = problem.loss.derivatives(-alpha / costs, y)
         except NotImplementedError:
             return
-        curvature, residual = second / costs, first - K @ alpha - tasks @ b
+        curvature, residual = second / costs, (first - precise @ alpha - tasks @ b).astype(float)
         rate = 1 / (curvature + units.output / units.alpha)
         trial = alpha + rate * residual
         trial = np.clip(trial - np.clip(trial, -rate * kink, rate * kink), lower, upper)
