@@ -1,5 +1,6 @@
 """The one judge of every solution: its duality gap."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import ArrayLike
 from unimkl.arrays import Array
 from unimkl.banks import Products
 from unimkl.banks.validation import check_forms
-from unimkl.problem import Problem
+from unimkl.problem import Problem, conjugate_variables
+from unimkl.runtime import compiled
 
 _FEASIBLE = 1e-6  # a larger violation is no rounding error, and voids the dual bound
 _AFFORDABLE = 1e7  # the largest `Bank.cost` at which products are redone in extended precision
@@ -51,7 +53,7 @@ def certify(
             raise ValueError(f"{name} has non-finite entries (NaN or infinity).")
     if intercept.any() and not problem.fit_intercept:
         raise ValueError("intercept must be 0 for a problem with fit_intercept=False.")
-    intercepts = np.broadcast_to(intercept, len(problem.targets))
+    intercepts = np.full(len(problem.targets), intercept)
     products = sharpened(problem.bank.products(problem.by_task(alpha)), theta)
     return judge(problem, products, theta, intercepts)
 
@@ -59,6 +61,8 @@ def certify(
 def sharpened(products: Products, theta: Array) -> Products:
     """Recompute in extended precision if cancellation has cost half the digits, as it can at
     very large C. Large problems keep their products, and pay for the noise in their gap."""
+    if (products.forms - 1e8 * products.noise).min() >= 0:
+        return products
     weight = np.abs(theta) * np.maximum(np.abs(theta), 1)
     if (
         weight @ products.noise > 1e-8 * weight @ products.forms
@@ -68,53 +72,72 @@ def sharpened(products: Products, theta: Array) -> Products:
     return products
 
 
+def _improvable(products: Products) -> bool:
+    bank = products.bank
+    wider = all(part.precise_dtype > products.dtype for part in bank.parts)
+    return wider and bank.cost < _AFFORDABLE
+
+
 def judge(problem: Problem, products: Products, theta: Array, intercepts: Array) -> Certificate:
     """`certify`, for an alpha whose kernel products are at hand."""
     check_forms(products)
-    alpha, u = products.alpha, np.sqrt(np.maximum(products.forms, 0))
-    v = np.abs(theta) * u
+    loss, alpha, u = problem.loss, products.alpha, np.sqrt(np.maximum(products.forms, 0))
+    v = (weights := np.abs(theta)) * u
     regulariser, conjugate = float(problem.norm(v)) ** 2 / 2, float(problem.norm.dual(u)) ** 2 / 2
+    weight_gap = abs(1 - float(v.dot(u)) / (regulariser + conjugate)) if conjugate else 0.0
     primal, blur = _primal(problem, products, theta, intercepts, regulariser)
-    weight_gap = abs(1 - v @ u / (regulariser + conjugate)) if conjugate else 0.0
 
-    inside = alpha.clip(problem.lower, problem.upper)
-    excess = (alpha.sum(axis=1) - problem.loss.total) * problem.fit_intercept
-    size = max(np.abs(alpha).sum(), problem.loss.total, _TINY)
-    infeasibility = float(max(np.abs(alpha - inside).sum(), np.abs(excess).sum()) / size)
-    if infeasibility > _FEASIBLE or not np.isfinite(primal):
+    mass, outside, excess, shift = _faults(
+        alpha, problem.lower, problem.upper, float(loss.total), intercepts
+    )
+    infeasibility = max(outside, excess * problem.fit_intercept) / max(mass, loss.total, _TINY)
+    if infeasibility > _FEASIBLE or not math.isfinite(primal):
         return Certificate(primal, -np.inf, np.inf, infeasibility, weight_gap)
-    dual = gain(problem, inside) - conjugate
-    # An excess that rounding left in the sum of alpha shifts the dual by intercept * excess.
-    difference = max(abs(primal - dual), abs(primal - dual + intercepts @ excess))
-    difference += blur + _noise(problem, products, np.abs(theta))
+    z = conjugate_variables(alpha, problem.costs, problem.domain[0], problem.domain[1])
+    dual = -float(np.vdot(problem.costs, loss.conjugate(z, problem.targets))) - conjugate
+    difference = max(abs(primal - dual), abs(primal - dual + shift))
+    difference += blur + _noise(problem, products, weights)
     gap = difference / max(abs(primal), abs(dual), gap_floor(problem, theta), _TINY)
-    gap = max(gap, infeasibility) if np.isfinite(dual) else np.inf
-    return Certificate(primal, dual, float(gap), infeasibility, float(weight_gap))
+    gap = max(gap, infeasibility) if math.isfinite(dual) else np.inf
+    return Certificate(primal, dual, gap, infeasibility, weight_gap)
+
+
+@compiled
+def _faults(
+    alpha: Array, lower: Array, upper: Array, total: float, intercepts: Array
+) -> tuple[float, float, float, float]:
+    """alpha's size, its distance from its bounds and from its sum, and what the last adds to (D)."""
+    mass = outside = excess = shift = 0.0
+    for t in range(len(alpha)):
+        own = -total
+        for i, a in enumerate(alpha[t]):
+            mass, own = mass + abs(a), own + a
+            outside += max(lower[t, i] - a, a - upper[t, i], 0.0)
+        excess, shift = excess + abs(own), shift + intercepts[t] * own
+    return mass, outside, excess, shift
 
 
 def _primal(
     problem: Problem, products: Products, theta: Array, b: Array, regulariser: float
 ) -> tuple[float, float]:
     """(P), and how far the last digit of f may move it: a huge C magnifies that at a kink."""
-    bank, outputs = problem.bank, products.combined(theta)
-    primal = regulariser + risk(problem, outputs, b)
-    terms = np.abs(theta) @ bank.sizes * np.linalg.norm(products.alpha) + np.abs(b).max()
+    bank, outputs, offsets = problem.bank, products.combined(theta), b.tolist()
+    f, rest = outputs + b[:, None], regulariser + problem.loss.total * sum(offsets)
+    primal = rest + float(np.vdot(problem.costs, losses := problem.loss(f, problem.targets)))
+    terms = np.abs(theta).dot(bank.sizes) * products.squared**0.5 + max(map(abs, offsets))
     doubt = _EPS * terms * problem.costs.sum()
     if doubt <= 1e-9 * abs(primal):
         return primal, 0.0
-    if doubt > 1e-7 * abs(primal) and outputs.dtype == float and bank.cost < _AFFORDABLE:
-        outputs = bank.precise_products(products.alpha).combined(theta)
-        primal = regulariser + risk(problem, outputs, b)
-    f = outputs + b[:, None]
-    middle = problem.loss(f, problem.targets)
-    digit = np.finfo(middle.dtype).eps * (np.abs(outputs) + np.abs(f)) * (outputs != 0)
+    if doubt > 1e-7 * abs(primal) and _improvable(products):
+        return _primal(problem, bank.precise_products(products.alpha), theta, b, regulariser)
+    digit = np.finfo(losses.dtype).eps * (np.abs(outputs) + np.abs(f)) * (outputs != 0)
     low, high = (problem.loss(f + step, problem.targets) for step in (-digit, digit))
-    return primal, float(np.vdot(problem.costs, np.maximum(low, high) - middle))
+    return primal, float(np.vdot(problem.costs, np.maximum(low, high) - losses))
 
 
 def _noise(problem: Problem, products: Products, theta: Array) -> float:
     """How far rounding in the forms moves the objectives: through f, and ‖w‖² if theta is large."""
-    error = theta @ products.noise
+    error = theta.dot(products.noise)
     if theta.max() > 1:
         s = np.maximum(products.forms, 0)
         short, long = (problem.norm(theta * np.sqrt(x)) for x in (s, s + products.noise))
@@ -132,16 +155,3 @@ def gap_floor(problem: Problem, theta: Array) -> float:
         return 0.0
     squares = problem.bank.sizes
     return 1e-7 * float(min(np.abs(theta) @ squares, problem.norm.dual(np.sqrt(squares)) ** 2))
-
-
-def risk(problem: Problem, outputs: Array, intercepts: Array) -> float:
-    """The loss terms of (P), where `outputs` is f without the intercept."""
-    losses = problem.loss(outputs + intercepts[:, None], problem.targets)
-    return float(np.vdot(problem.costs, losses) + problem.loss.total * intercepts.sum())
-
-
-def gain(problem: Problem, alpha: Array) -> float:
-    """The loss terms of (D), for an alpha within its bounds."""
-    z = -alpha / np.where(problem.costs > 0, problem.costs, np.inf)
-    z = z.clip(*problem.loss.domain(problem.targets))
-    return -float(np.vdot(problem.costs, problem.loss.conjugate(z, problem.targets)))

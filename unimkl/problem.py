@@ -1,5 +1,6 @@
 """The statement of one multiple kernel learning problem."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from unimkl.arrays import Array
 from unimkl.banks import as_bank
 from unimkl.losses import Hinge, Loss
 from unimkl.norms import LpWeights, Norm
+from unimkl.runtime import compiled
 
 
 class Problem:
@@ -58,13 +60,18 @@ class Problem:
         self.y = np.ones(self.n) if self.loss.targets == "none" else self._checked("y", y)
         self.sample_weight = self._weights(sample_weight)
         self.targets = self.by_task(self.y)
-        weight = np.broadcast_to(self.sample_weight.T, self.targets.shape).T
+        weight = np.full(self.targets.shape, self.sample_weight.T).T
         self.costs = np.ascontiguousarray(self.loss.costs(self.C, weight).T)
         if self.loss.targets == "labels":
             self._check_labels()
-        low, high = self.loss.domain(self.targets)
-        self.lower = -self.costs * np.where(self.costs > 0, high, 0.0)
-        self.upper = -self.costs * np.where(self.costs > 0, low, 0.0)
+        self.upper, self.lower = -self.costs * np.where(self.costs > 0, self.domain, 0.0)
+
+    @cached_property
+    def domain(self) -> Array:
+        """The two ends of the conjugate's domain, for each task and example."""
+        ends = np.empty((2, *self.targets.shape))
+        ends[0], ends[1] = self.loss.domain(self.targets)
+        return ends
 
     def primal(self) -> Any:
         """(P) as a SymPy object."""
@@ -126,5 +133,14 @@ class Problem:
                 "MKLClassifier takes any labels."
             )
         present = self.targets * (self.costs > 0)
-        if (np.ptp(present, axis=1) < 2).any():
+        if (present.max(axis=1) - present.min(axis=1)).min() < 2:
             raise ValueError("y has only one class among the examples of positive weight.")
+
+
+@compiled
+def conjugate_variables(alpha: Array, costs: Array, low: Array, high: Array) -> Array:
+    """z = -alpha / C_i, kept inside the conjugate's domain. The arrays are of one shape."""
+    z = np.empty(alpha.shape)
+    for i in np.ndindex(alpha.shape):
+        z[i] = min(max(-alpha[i] / costs[i] if costs[i] > 0 else 0.0, low[i]), high[i])
+    return z

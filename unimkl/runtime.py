@@ -40,9 +40,9 @@ def threads(count: int) -> Iterator[None]:
 
 def in_parallel(task: Callable[[int, int], T], work: float) -> list[T]:
     """Run `task(part, parts)` for every part; `work` is roughly how many entries they touch."""
-    parts = int(max(1, min(_THREADS.get(), work // _WORTH_A_THREAD)))
-    if parts == 1:
+    if work < 2 * _WORTH_A_THREAD or _THREADS.get() == 1:
         return [task(0, 1)]
+    parts = int(min(_THREADS.get(), work // _WORTH_A_THREAD))
 
     def run(part: int) -> T:
         with threads(1):

@@ -63,8 +63,10 @@ def test_containers_agree(container):
 )
 def test_cross_validation(cv, groups):
     options = {"cv": cv, "groups": groups, "scoring": "neg_mean_squared_error"}
-    ours = cross_val_score(MKLRegressor("precomputed"), STACK, TARGET, **options)
-    assert ours == approx(cross_val_score(MKLRegressor(KERNELS), X, TARGET, **options), rel=1e-3)
+    ours = cross_val_score(MKLRegressor("precomputed", tol=1e-8), STACK, TARGET, **options)
+    assert ours == approx(
+        cross_val_score(MKLRegressor(KERNELS, tol=1e-8), X, TARGET, **options), rel=1e-3
+    )
 
 
 @pytest.mark.parametrize(

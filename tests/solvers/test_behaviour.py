@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tests.solvers.examples import METHODS, SIX, example
 from unimkl import Problem, certify, solve, solve_path
 from unimkl.losses import CustomLoss, EpsilonInsensitive, Logistic, OneClass, Squared
-from unimkl.norms import BlockLp, ElasticNet, LpWeights
+from unimkl.norms import BlockLp, Grouped, LpWeights
 
 K, Z, Y = example()
 
@@ -123,7 +123,7 @@ def test_solution_is_frozen_and_pickles():
 @pytest.mark.parametrize(
     ("problem", "options", "message"),
     [
-        ({"norm": ElasticNet(0.5)}, {"method": "newton"}, "block-coordinate"),
+        ({"norm": Grouped([0, 0, 1, 1], 1, 2)}, {"method": "newton"}, "block-coordinate"),
         ({"norm": BlockLp(3)}, {"method": "cutting-plane"}, "block-coordinate"),
         ({"loss": CustomLoss(lambda t, y: cp.abs(t - y))}, {"method": "newton"}, "cvxpy-dual"),
         ({}, {"method": "simplex"}, "method must be"),

@@ -69,7 +69,9 @@ class Bank:
     def combine(self, theta: Array) -> Combined:
         """K_theta."""
         shares = zip(self.parts, self.distribute(theta), strict=True)
-        return self._total([part.combine(share) for part, share in shares if share.any()])
+        return self._total(
+            [part.combine(share) for part, share in shares if np.count_nonzero(share)]
+        )
 
     def products(self, alpha: Array, previous: "Products | None" = None) -> "Products":
         """Every K_m alpha_t. Products at a nearby alpha spare reading the unchanged rows."""
@@ -96,12 +98,11 @@ class Bank:
         out = np.empty((self.M, *pieces[0].shape[1:]))
         for members, piece in zip(self.members, pieces, strict=True):
             out[members] = piece
-        out.T[...] *= self.scale
-        return out
+        return (out.T * self.scale).T
 
     def distribute(self, theta: Array) -> list[Array]:
         """The weights that theta puts on each part's unscaled kernels."""
-        return [(theta * self.scale)[members] for members in self.members]
+        return list(map((theta * self.scale).take, self.members))
 
     def rescaled(self, factors: Array) -> "Bank":
         return replace(self, scale=self.scale * factors)
@@ -138,26 +139,23 @@ class Bank:
         return total
 
 
-@dataclass(frozen=True, eq=False)
 class Products:
-    """The vectors K_m alpha_t for every kernel m and task t."""
+    """The vectors K_m alpha_t for every kernel m and task t.
 
-    bank: Bank
-    alpha: Array
-    factors: Sequence[Factor]
+    Attributes:
+        forms: s_m, the sum over tasks of alpha_t' K_m alpha_t.
+        noise: The error to expect in each of them.
+        squared: alpha' alpha.
+        dtype: That of `combined`: wider than float64 if all the factors are.
+    """
 
-    @cached_property
-    def forms(self) -> Array:
-        """s_m, the sum over tasks of alpha_t' K_m alpha_t."""
-        return self.against(self.alpha)
-
-    @cached_property
-    def noise(self) -> Array:
-        """The error to expect in each of `forms`."""
-        precision = np.empty(self.bank.M)
-        for factor, members in zip(self.factors, self.bank.members, strict=True):
-            precision[members] = factor.precision
-        return precision * self.bank.sizes * np.vdot(self.alpha, self.alpha)
+    def __init__(self, bank: Bank, alpha: Array, factors: Sequence[Factor]) -> None:
+        self.bank, self.alpha, self.factors = bank, alpha, factors
+        self.dtype = min([factor.right.dtype for factor in factors])
+        self.forms, self.squared = self.against(alpha), float(np.vdot(alpha, alpha))
+        self.noise = bank.sizes * self.squared
+        for factor, members in zip(factors, bank.members, strict=True):
+            self.noise[members] *= factor.precision
 
     def estimate_forms(self, alpha: Array, theta: Array, outputs: ArrayLike) -> Array:
         """The forms at a nearby alpha, right to first order, given its K_theta alpha.
@@ -173,25 +171,19 @@ class Products:
 
     def against(self, x: Array) -> Array:
         """The sum over tasks of x_t' K_m alpha_t."""
-        return self.bank.collect(
-            [
-                reduce(np.add, (factor.lift(t, factor.right[t] @ x[t]) for t in range(len(x))))
-                for factor in self.factors
-            ]
-        )
+        return self.bank.collect([factor.against(x) for factor in self.factors])
 
     def combined(self, theta: Array) -> Array:
-        """K_theta alpha_t for every task, in extended precision if all the factors have it."""
-        out = np.zeros(self.alpha.shape, min(factor.right.dtype for factor in self.factors))
-        shares = self.bank.distribute(theta.astype(out.dtype))
-        for factor, share in zip(self.factors, shares, strict=True):
-            for t in range(len(out)):
-                out[t] += factor.lower(t, share) @ factor.right[t]
-        return out
+        """K_theta alpha_t for every task."""
+        shares = self.bank.distribute(theta.astype(self.dtype, copy=False))
+        terms = map(Factor.combined, self.factors, shares)
+        return reduce(np.add, terms).astype(self.dtype, copy=False)
 
     def basis(self, task: int, index: Indices) -> Array:
         """An array B such that row m of `lift(task, B)` is (K_m alpha_task)[index]."""
-        return np.concatenate([f.right[task][:, index] for f in self.factors], dtype=float)
+        return np.concatenate(
+            [f.right[task].take(index, axis=1) for f in self.factors], dtype=float
+        )
 
     def lift(self, task: int, x: Array) -> Array:
         pieces = []

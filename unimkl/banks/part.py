@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
+
+import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks.combined import Combined
@@ -27,8 +30,15 @@ class Factor:
     def lift(self, task: int, x: Array) -> Array:
         return x if self.left is None else self.left[task] @ x
 
-    def lower(self, task: int, theta: Array) -> Array:
-        return theta if self.left is None else theta @ self.left[task]
+    def against(self, x: Array) -> Array:
+        """The sum over tasks of x_t' K_m alpha_t."""
+        return reduce(np.add, [self.lift(t, self.right[t].dot(x[t])) for t in range(len(x))])
+
+    def combined(self, theta: Array) -> Array:
+        """K_theta alpha_t for every task."""
+        if self.left is None:
+            return theta @ self.right
+        return np.array([theta @ L @ R for L, R in zip(self.left, self.right, strict=True)])
 
 
 class Part(ABC):
@@ -41,6 +51,8 @@ class Part(ABC):
     incremental = True
     #: Whether `sweep` costs hardly more than one of its two results.
     fused = False
+    #: The type of the numbers in `precise_products`.
+    precise_dtype: np.dtype = np.dtype(float)
 
     @abstractmethod
     def traces(self, weight: Array) -> Array:

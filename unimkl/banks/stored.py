@@ -20,6 +20,8 @@ _CALL = 4e8  # entries per compiled call, so that Ctrl-C is heard between calls
 class Stored(Part):
     """Symmetric matrices of one float dtype with contiguous rows. `budget` is in bytes."""
 
+    precise_dtype = np.dtype(np.longdouble)
+
     def __init__(self, grams: Sequence[Array], budget: float) -> None:
         self.grams, self.budget = grams, budget
         self.n = len(grams[0])
@@ -53,20 +55,20 @@ class Stored(Part):
         return Factor(np.array([self._product(a) for a in alpha]))
 
     def precise_products(self, alpha: Array) -> Factor:
-        wide = alpha.astype(np.longdouble)
+        wide = alpha.astype(self.precise_dtype)
         right = np.stack([wide @ gram for gram in self.grams], axis=1)
-        return Factor(right, precision=float(np.finfo(np.longdouble).eps))
+        return Factor(right, precision=float(np.finfo(self.precise_dtype).eps))
 
     def combine(self, theta: Array) -> Combined:
         # Weights start equal, and validation has left the plain sum behind.
-        factor = theta.max(initial=np.finfo(float).tiny)
         matrix = self._plain_sum.pop("unused", None)
-        equal = self.fused and (theta == factor).all()
+        equal = self.fused and not np.count_nonzero(theta - theta[0])
+        if equal and matrix is not None:
+            return Dense(matrix, theta[0])
         if equal or self.cost < CHEAP:
-            if matrix is None or not equal:
-                matrix, everyone = np.empty((self.n, self.n)), np.arange(self.n)
-                self._fill(theta / factor, everyone, matrix, everyone)
-            return Dense(matrix, factor)
+            matrix, everyone = np.empty((self.n, self.n)), np.arange(self.n)
+            self._fill(np.ones(len(theta)) if equal else theta, everyone, matrix, everyone)
+            return Dense(matrix, theta[0] if equal else 1.0)
         return Cached(partial(self._fill, theta), self.n, self.budget)
 
     def sweep(self, alpha: Array, theta: Array) -> tuple[Factor, Combined]:
@@ -96,7 +98,7 @@ class Stored(Part):
         slots: Indices | None = None,
     ) -> Array:
         """Every K_m x, from the rows where x is not zero or, if those are most, a triangle."""
-        M, index = len(self.grams), np.flatnonzero(x)
+        M, index = len(self.grams), x.nonzero()[0]
         triangle = len(index) > _TRIANGLE * self.n
         index = np.arange(self.n) if triangle else index
         out, dots = self._read(
@@ -108,7 +110,8 @@ class Stored(Part):
         return np.add(out, dots, out=out) if triangle else out
 
     def _fill(self, theta: Array, index: Indices, matrix: Array, slots: Indices) -> None:
-        layout, weights = self.layout[theta != 0], theta[theta != 0]
+        active = theta.nonzero()[0]
+        layout, weights = self.layout.take(active, axis=0), theta[active]
 
         def task(part: int, parts: int) -> None:
             size = min(len(index) / parts, _CALL / (len(layout) * self.n + 1))

@@ -139,16 +139,22 @@ def factorisable(
     layout: Array, like: Array, index: Indices, shift: Array, out: Array, part: int, parts: int
 ) -> None:
     """Whether each K_m[index][:, index] + shift[m] I has a Cholesky factor; `index` ascends."""
-    L = np.empty((len(index), len(index)))
+    n = len(index)
+    L = np.zeros((n + 3, n))  # the spare rows let every column go four rows at a time
     for m in range(part, len(layout), parts):
-        for i in range(len(index)):
+        for i in range(n):
             row = _row(layout, like, m, index[i], 0, index[i] + 1)
             for j in range(i + 1):
-                L[i, j] = row[index[j]]
-        for i in range(len(index)):
-            for j in range(i + 1):
-                rest, a, b = L[i, j], L[i], L[j]
+                L[i, j] = row[np.uintp(index[j])]
+        for j in range(n):
+            own, rest = L[j], L[j, j] + shift[m]
+            for k in range(j):
+                rest -= own[k] * own[k]
+            out[m], factor = rest > 0, 1 / np.sqrt(rest)  # a failed pivot spreads NaN to the end
+            for i in range(j + 1, n, 4):
+                a, b, c, d = L[i], L[i + 1], L[i + 2], L[i + 3]
+                sa, sb, sc, sd = a[j], b[j], c[j], d[j]
                 for k in range(j):
-                    rest -= a[k] * b[k]
-                L[i, j] = rest * L[j, j] if j < i else 1 / np.sqrt(rest + shift[m])
-        out[m] = L[-1, -1] > 0  # a failed pivot spreads NaN to the end
+                    sa, sb = sa - a[k] * own[k], sb - b[k] * own[k]
+                    sc, sd = sc - c[k] * own[k], sd - d[k] * own[k]
+                a[j], b[j], c[j], d[j] = sa * factor, sb * factor, sc * factor, sd * factor

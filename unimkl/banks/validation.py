@@ -100,8 +100,9 @@ def check_definite(block: Array, name: str, size: float) -> None:
 
 def check_forms(products: Products) -> None:
     """Catch what the sampled test missed, should a solver run into it."""
-    bank, squared = products.bank, np.vdot(products.alpha, products.alpha)
-    size = bank.sizes
+    if products.forms.min() >= 0:
+        return
+    bank, squared, size = products.bank, products.squared, products.bank.sizes
     for m in np.flatnonzero(products.forms < -_NOISE * np.sqrt(bank.n) * size * squared).tolist():
         raw = bank.block(m, sample(bank.n, 64)) / bank.scale[m]
         noise = bank.scale[m] * _noise(raw, size[m] / bank.scale[m])

@@ -7,6 +7,7 @@ import numpy as np
 from unimkl import ops
 from unimkl.arrays import Array
 from unimkl.norms import checks
+from unimkl.norms.ball import Ball
 from unimkl.ops import Value
 from unimkl.parameters import Parametrised
 
@@ -50,6 +51,10 @@ class Norm(Parametrised):
         Optimal weights are its fixed points, and the scale of u does not matter.
         """
         return self._programs(len(u)).update(theta, u)
+
+    def ball(self, M: int) -> Ball | None:
+        """The ℓp ball that the weights fill, if there is one. Newton and cutting planes need it."""
+        return None
 
     def _programs(self, M: int) -> Any:
         from unimkl.norms.conic import Programs

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from unimkl import ops
 from unimkl.arrays import Array
+from unimkl.norms.ball import Ball
 from unimkl.norms.base import Norm
 from unimkl.ops import Value
 from unimkl.parameters import number
@@ -45,6 +46,10 @@ class BlockLp(Norm):
         if self.q <= 2:
             return primal_step(d * theta * u, self.q) / d**2
         return dual_step(u / d, self.q) / d**2
+
+    def ball(self, M: int) -> Ball | None:
+        units = np.ones(M) if self.weights is None else self.weights**2
+        return Ball(self.p, units) if self.q <= 2 else None
 
 
 class LpWeights(BlockLp):

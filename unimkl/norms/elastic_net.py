@@ -4,6 +4,7 @@ import numpy as np
 
 from unimkl import ops
 from unimkl.arrays import Array
+from unimkl.norms.ball import Ball
 from unimkl.norms.base import Norm
 from unimkl.ops import Value
 from unimkl.parameters import number
@@ -50,3 +51,8 @@ class ElasticNet(Norm):
             return np.ones(len(u))
         v = theta * (u / u.max())
         return v / ((1 - self.lam) * v.sum() + self.lam * v)
+
+    def ball(self, M: int) -> Ball:
+        if self.lam == 1:
+            return Ball(np.inf, np.ones(M))
+        return Ball(1.0, np.full(M, 1 - self.lam), self.lam)

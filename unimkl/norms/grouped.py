@@ -7,6 +7,7 @@ import numpy as np
 
 from unimkl import ops
 from unimkl.arrays import Array, Indices
+from unimkl.norms.ball import Ball
 from unimkl.norms.base import Norm
 from unimkl.norms.block_lp import FLOOR, BlockLp, conjugate_exponent, dual_step, primal_step
 from unimkl.ops import Value
@@ -56,6 +57,12 @@ class Grouped(Norm):
         else:  # each group acts as the one kernel Σ within_m K_m
             between = dual_step(np.sqrt(np.bincount(self.groups, within * u**2)), self.outer)
         return within * between[self.groups]
+
+    def ball(self, M: int) -> Ball | None:
+        """With `inner` 2, each group acts as the sum of its kernels."""
+        if self.inner != 2 or self.outer > 2:
+            return None
+        return Ball(BlockLp(self.outer).p, np.ones(self.groups.max() + 1), groups=self.groups)
 
     def _shares(self, x: Array, q: float) -> Array:
         """x over the ℓq norm of its group. A group of zeros is shared equally."""

@@ -11,6 +11,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from numpy import ndarray
+
 from unimkl.arrays import Indices
 from unimkl.ops import numeric
 
@@ -33,10 +35,10 @@ def _owner(kind: type) -> str:
 
 
 def _side(*values: Value) -> ModuleType:
-    name = library(*values)
-    if name == "numpy":
-        return numeric
-    return import_module("unimkl.ops.conic" if name == "cvxpy" else "unimkl.ops.symbolic")
+    for value in values:
+        if value.__class__ is not ndarray and (name := _owner(value.__class__)) != "numpy":
+            return import_module("unimkl.ops.conic" if name == "cvxpy" else "unimkl.ops.symbolic")
+    return numeric
 
 
 def multiply(a: Value, b: Value) -> Value:

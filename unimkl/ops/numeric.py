@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import entr
 
 from unimkl.arrays import Array, Indices
+from unimkl.runtime import compiled
 
 multiply, divide, maximum, power = np.multiply, np.divide, np.maximum, np.power
 abs, square, sqrt, exp, log = np.abs, np.square, np.sqrt, np.exp, np.log
@@ -26,22 +27,27 @@ def huber(x: Array, delta: float) -> Array:
 
 
 def pnorm(x: Array, q: float) -> float:
-    x = abs(x, dtype=float)
-    if q == 1:
-        return float(x.sum())
-    top = float(x.max())
-    if q == np.inf or not 0 < top < np.inf:
-        return top
-    return top * float(((x / top) ** q).sum()) ** (1 / q)  # relative to top, no power overflows
+    x = abs(x, dtype=float).ravel()
+    return float(_norms(x, np.zeros(len(x), np.intp), float(q))[0])
 
 
 def group_norms(x: Array, labels: Indices, q: float) -> Array:
-    x = abs(x, dtype=float)
-    top = np.zeros(labels.max() + 1)
-    np.maximum.at(top, labels, x)
-    if q == np.inf:
-        return top
-    return top * np.bincount(labels, (x / np.where(top > 0, top, 1.0)[labels]) ** q) ** (1 / q)
+    return _norms(abs(x, dtype=float), labels, float(q))
+
+
+@compiled
+def _norms(x: Array, labels: Indices, q: float) -> Array:
+    groups = 1
+    for label in labels:
+        groups = max(groups, label + 1)
+    top, sums = np.zeros(groups), np.zeros(groups)
+    for m, g in enumerate(labels):
+        top[g] = np.maximum(top[g], x[m])
+    for m, g in enumerate(labels):
+        sums[g] += (x[m] / top[g]) ** q  # relative to top, no power overflows
+    for g in range(groups):
+        top[g] *= sums[g] ** (1 / q) if 0 < top[g] < np.inf else 1.0
+    return top
 
 
 def least(f: Callable[[float], float], x: Array, argmin: Callable[[Array], float]) -> float:

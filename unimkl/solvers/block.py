@@ -60,7 +60,9 @@ class Block:
         size = A.diagonal()[:-1] + A[-1, -1]
         A = A[:-1, :-1] - A[-1, :-1] - (A[:-1, -1:] - A[-1, -1])
         slope = self.r[free] + rise[free]
-        finished = _descend(cholesky(A, size), slope[:-1] - slope[-1], alpha, lower, upper)
+        finished = _descend(
+            cholesky(A, A.diagonal().copy(), size), slope[:-1] - slope[-1], alpha, lower, upper
+        )
         change = np.zeros(len(self.r))
         change[free] = alpha - self.alpha[free]
         self.alpha[free] = alpha
@@ -68,15 +70,28 @@ class Block:
         return finished
 
 
-def cholesky(A: Array, size: Array, ridge: float = 1e-14) -> Array:
-    """Upper U with U'U = A + ridge * diag(size), raising the ridge until it exists. Spends A."""
-    diagonal, size = A.diagonal().copy(), np.abs(size) + 1e-16 * np.abs(size).min() + 1e-150
+def cholesky(
+    A: Array, diagonal: Array, size: Array, ridge: float = 1e-14, floor: float = 1e-16
+) -> Array:
+    """Upper U with U'U = A, but with `diagonal + ridge * size` on its diagonal. Spends A.
+
+    The ridge rises until U exists. `floor` times the least size is added to every size.
+    """
     for attempt in range(11):
-        A.flat[:: len(A) + 1] = diagonal + ridge * 100.0**attempt * size
+        _set_diagonal(A, diagonal, size, ridge * 100.0**attempt, floor)
         L, failed = scipy.linalg.lapack.dpotrf(A.T, lower=True)
         if not failed:
             return L.T
     return np.diag(np.sqrt(np.abs(A).sum(axis=1)))
+
+
+@compiled
+def _set_diagonal(A: Array, diagonal: Array, size: Array, ridge: float, floor: float) -> None:
+    least = np.inf
+    for entry in size:
+        least = min(least, abs(entry))
+    for i in range(len(A)):
+        A[i, i] = diagonal[i] + ridge * (abs(size[i]) + floor * least + 1e-150)
 
 
 @compiled

@@ -21,7 +21,7 @@ class Plain(Step):
     def __call__(self, iterate: Iterate) -> Array:
         theta = floored(iterate.theta)
         update = floored(self.problem.norm.update(theta, np.sqrt(iterate.s)))
-        if not self.weights.p:
+        if not self.weights.ball:
             # Above q = 2 an optimal weight can be infinite. It grows only while the gap gains.
             share = update * iterate.s / (theta @ iterate.s)
             self.ceiling = np.clip(share * len(theta) * 2 / self.tol, 1, 10)
@@ -73,7 +73,7 @@ class Anderson(Plain):
 
     def _merits(self, iterate: Iterate) -> Array:
         """A jump must lower one of these: J on a ball, and otherwise the primal or the gap."""
-        if self.weights.p:
+        if self.weights.ball:
             return np.full(2, iterate.lower)
         norm, u, total = self.problem.norm, np.sqrt(iterate.s), iterate.theta @ iterate.s
         excess = (norm(iterate.theta * u) ** 2 - total) / 2

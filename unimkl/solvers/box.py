@@ -23,7 +23,23 @@ def all_offsets(alpha: Array, lower: Array, upper: Array, kink: float) -> tuple[
 
 
 @compiled
-def best_intercept(rise: Array, fall: Array, curvature: Array) -> float:
+def survey(
+    alpha: Array, lower: Array, upper: Array, kink: float,
+    slope: Array, curvature: Array, has_intercept: bool,
+) -> tuple[Array, Array, Array, Array, float]:  # fmt: skip
+    """The slopes for a rise and a fall, where they agree, their violations, and the intercept."""
+    rise, fall = all_offsets(alpha, lower, upper, kink)
+    free, violation = np.empty(len(alpha), np.bool_), np.empty(len(alpha))
+    for i in range(len(alpha)):
+        free[i], rise[i], fall[i] = rise[i] == fall[i], rise[i] + slope[i], fall[i] + slope[i]
+    b = _best_intercept(rise, fall, curvature) if has_intercept else 0.0
+    for i in range(len(alpha)):
+        violation[i] = max(rise[i] - b, b - fall[i])
+    return rise, fall, free, violation, b
+
+
+@compiled
+def _best_intercept(rise: Array, fall: Array, curvature: Array) -> float:
     """At the optimum it equals every free slope, and separates the rises' from the falls'."""
     top, bottom, first, total, weights = -np.inf, np.inf, 0.0, 0.0, 0.0
     for i in range(len(rise)):

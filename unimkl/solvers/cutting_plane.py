@@ -53,8 +53,8 @@ class CuttingPlane(BallStep):
         if self.averaged:
             share = np.where(share > 1e-6, share, 0)
             self.restart = np.average([cut.alpha for cut in cuts], axis=0, weights=share)
-            return self.weights.from_ball(share @ [cut.x for cut in cuts])
-        return self.weights.from_ball(master.project(-depth / 2, x))
+            return self.ball.theta(share @ [cut.x for cut in cuts])
+        return self.ball.theta(master.project(-depth / 2, x))
 
     def _prune(self, share: Array) -> None:
         """Keep the cuts that hold up the minimum, and the newest."""

@@ -24,6 +24,8 @@ class Driver:
         self.step, self.log, self.interleaved = step, log, interleaved
         self.problem, self.bank, self.weights = step.problem, step.problem.bank, step.weights
         self.tol, self.trend = step.tol, Trend()
+        fused = sum(part.cost for part in self.bank.parts if part.fused)
+        self.fused = fused > max(1e7, self.bank.cost / 2)
         self.theta = self.weights.start(theta)
         self.kernel = self.bank.combine(self.theta)
         self._restart(alpha)
@@ -45,9 +47,9 @@ class Driver:
             self.trend.update(candidate)
 
             s = np.maximum(self.products.forms, 0)
-            # Where w is zero up to rounding, one theta is as good as another.
-            blind = (s <= 1e-15 * self.bank.n * self.bank.sizes * np.vdot(alpha, alpha)).all()
-            if certificate.gap <= self.tol and (candidate.error <= self.tol or blind):
+            certified = certificate.gap <= self.tol
+            blind = certified and self._blind(s)
+            if blind or (certified and candidate.error <= self.tol):
                 self.log.best, prunings = candidate, prunings + 1
                 pruned = (
                     None
@@ -63,9 +65,13 @@ class Driver:
                 return "indefinite"
             elif self.trend.stalled:
                 return "stalled"
-            elif not (stepped or self.weights.fixed or not s.any()):
+            elif not (stepped or self.weights.fixed or not np.count_nonzero(s)):
                 self._take_step(s)
         return "max_iter"
+
+    def _blind(self, s: Array) -> bool:
+        """Whether w is zero up to rounding, so that one theta is as good as another."""
+        return bool((s <= 1e-15 * self.bank.n * self.products.squared * self.bank.sizes).all())
 
     def _solve_machines(self) -> Array:
         accuracy, floor = self._accuracy(), gap_floor(self.problem, self.theta)
@@ -89,7 +95,7 @@ class Driver:
         return accuracy * self.trend.caution
 
     def _take_step(self, s: Array) -> None:
-        if self.theta @ s == 0:  # all the weight lies on kernels that alpha does not use
+        if self.theta.dot(s) == 0:  # all the weight lies on kernels that alpha does not use
             self._move(self.weights.start(self.theta + s / s.max()))
             return
         self._move(self.step(Iterate(self.theta, s, self.products, self.kernel, self.machines)))
@@ -100,8 +106,7 @@ class Driver:
     def _step_ahead(self, alpha: Array) -> bool:
         """Step on estimated forms, if that pays: then one read of the kernels gives both this
         alpha's products, for its certificate, and the next K_theta."""
-        fused = sum(part.cost for part in self.bank.parts if part.fused)
-        pays = fused > max(1e7, self.bank.cost / 2) and np.mean(self.theta > 0) > 0.5
+        pays = self.fused and np.mean(self.theta > 0) > 0.5
         if not (pays and self.interleaved and self.trend.brisk) or self.step.exact:
             return False
         s = self.products.estimate_forms(alpha, self.theta, [m.outputs for m in self.machines])

@@ -46,9 +46,9 @@ class FeatureBlock:
             hessian += kernel.moments(flipped, np.where(free[flipped], 1, -1) / c[flipped])
             image += kernel.project(new - old)
             old, was_free, step = new, free, np.zeros(len(w))
-            A = hessian.copy()
-            A[-1, -1] = A[-1, -1] if free.any() else 1e-6 / c.min()
-            U = cholesky(A[:size, :size], A.diagonal()[:size])
+            diagonal = hessian.diagonal().copy()
+            diagonal[-1] = diagonal[-1] if free.any() else 1e-6 / c.min()
+            U = cholesky(hessian[:size, :size].copy(), diagonal[:size], diagonal[:size])
             step[:size] = scipy.linalg.cho_solve(
                 (U.T, True), (image - w)[:size], check_finite=False
             )

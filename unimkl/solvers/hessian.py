@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Indices
+from unimkl.runtime import compiled
 from unimkl.solvers.block import cholesky
 from unimkl.solvers.step import Iterate
 
@@ -21,32 +22,59 @@ def hessian_factor(iterate: Iterate, limit: int, stride: float) -> Array:
     factors = [np.empty((0, len(iterate.theta)))]
     diagonal = iterate.products.bank.diagonal(iterate.theta)
     for task, machine in enumerate(iterate.machines):
-        change = (
-            0.3 * stride * np.abs(machine.alpha).sum() / max(np.count_nonzero(machine.alpha), 1)
-        )
-        slack = np.where(machine.free, 0, np.maximum(-machine.violation, 0))
-        free = np.count_nonzero(machine.free)
+        change = 0.3 * stride * machine.mass / max(machine.support, 1) + 1e-300
+        free, index, resistance = _near(machine.free, machine.violation, diagonal, change)
         if free > limit:
             index = np.random.default_rng(0).permutation(np.flatnonzero(machine.free))[:limit]
-        else:
-            distance = np.where(machine.free, -1, slack / (diagonal * change + 1e-300))
-            index = np.argsort(distance, kind="stable")[: min(limit, 2 * free + 200)]
-            index = np.sort(index[distance[index] <= 1])
+        elif len(index) > (most := min(limit, 2 * free + 200)):
+            distance = np.where(machine.free, -1, resistance / (diagonal + 1e-300))[index]
+            index = np.sort(index[np.argsort(distance, kind="stable")[:most]])
         if len(index) == 0:
             continue
         A = iterate.kernel.block(index)
-        A.flat[:: len(A) + 1] += machine.curvature[index] + slack[index] / (change + 1e-300)
-        U = cholesky(A, A.diagonal() + 1e-6 * A.diagonal().min(), ridge=1e-11)
-        columns = np.concatenate([iterate.products.basis(task, index), np.ones((1, len(index)))])
-        Z = blas.dtrsm(1.0, U.T, columns.T, lower=True)
-        ones = Z[:, -1] / np.abs(Z[:, -1]).max()
-        Z = Z[:, :-1]
+        size = A.diagonal() + (machine.curvature + resistance)[index]
+        U = cholesky(A, size, size, ridge=1e-11, floor=1e-6)
+        basis = iterate.products.basis(task, index)
+        columns = np.ones((len(basis) + 1, len(index)))
+        columns[:-1] = basis
+        Z = blas.dtrsm(1.0, U.T, columns.T, lower=True, overwrite_b=True)
         if machine.has_intercept:
-            Z = Z - ones[:, None] * (ones @ Z / (ones @ ones))
+            _project_out(Z.T[:-1], Z.T[-1])
+        Z = Z[:, :-1]
         if free > limit:
             Z[-(limit // 4) :] *= np.sqrt(1 + (free - limit) / (limit // 4))
         factors.append(iterate.products.lift(task, _fewer_rows(Z).T).T)
     return _fewer_rows(np.concatenate(factors))
+
+
+@compiled
+def _near(
+    free: Array, violation: Array, diagonal: Array, change: float
+) -> tuple[int, Indices, Array]:
+    """How many examples are free, those that a typical `change` frees, and their resistance."""
+    index, resistance = np.empty(len(free), np.intp), np.zeros(len(free))
+    count = found = 0
+    for i in range(len(free)):
+        resistance[i] = 0.0 if free[i] else max(-violation[i], 0.0) / change
+        index[found] = i
+        count, found = count + free[i], found + (free[i] or resistance[i] <= diagonal[i])
+    return count, index[:found], resistance
+
+
+@compiled
+def _project_out(rows: Array, direction: Array) -> None:
+    top = square = 0.0
+    for entry in direction:
+        top = max(top, abs(entry))
+    for i in range(len(direction)):
+        direction[i] /= top
+        square += direction[i] ** 2
+    for row in rows:
+        along = 0.0
+        for i in range(len(row)):
+            along += row[i] * direction[i]
+        for i in range(len(row)):
+            row[i] -= along / square * direction[i]
 
 
 def _fewer_rows(Z: Array) -> Array:

@@ -24,7 +24,7 @@ class InnerSolver:
 
     def __init__(self, machine: Machine) -> None:
         self.machine, self.n = machine, len(machine.y)
-        self.size = int(np.clip(self.n // 12, 400, 1024))
+        self.size = min(max(self.n // 12, 400), 1024)
 
     def solve(self, kernel: Combined, accuracy: float, floor: float, deadline: float) -> None:
         """Bring the duality gap to `accuracy` of the objective or of ‖w‖², whichever is less.
@@ -35,20 +35,20 @@ class InnerSolver:
         best, idle, earlier = np.inf, 0, -np.inf
         index, softness = np.empty(0, dtype=np.intp), 0.0
         for round_ in range(_MAX_ROUNDS):
+            machine.assess()
             machine.guard_convexity(kernel, floor)
-            gaps = machine.assess()
             gap = machine.primal - machine.dual
-            scale = float(max(abs(machine.primal), abs(machine.dual), floor))
-            length = max(float(machine.alpha @ machine.outputs), 1e-7 * scale, floor)
+            scale = max(abs(machine.primal), abs(machine.dual), floor)
+            length = max(machine.form, 1e-7 * scale, floor)
             target = accuracy * min(scale, length)
-            target = max(target, 2 * machine.margin * np.abs(machine.alpha).sum())
+            target = max(target, 2 * machine.margin * machine.mass)
             # A gap near rounding cannot be measured, so such a target always gets one round.
             if time.perf_counter() > deadline or (gap <= target and (round_ or accuracy > 1e-12)):
                 return
 
             best, idle = (gap, 0) if 0 < gap < 0.6 * best else (best, idle + 1)
             # Wait for a few sweeps over the support; more before buying a set that is very large.
-            if idle > 3 + 2 * np.count_nonzero(machine.alpha) // min(self.size, 512):
+            if idle > 3 + 2 * machine.support // min(self.size, 512):
                 # The primal is erratic until late, so a rising dual also counts as progress.
                 rising = machine.dual - earlier > 1e-3 * min(gap, abs(machine.dual)) + 1e-12 * scale
                 if gap < 1e-13 * scale or (self.size >= min(n, _LARGEST_SET) and not rising):
@@ -60,14 +60,15 @@ class InnerSolver:
                 softness = self._improve_all(kernel, softness)
                 continue
             if len(index) < n:
-                index = self._select(gaps, index)
+                index = self._select(index)
                 K = kernel.block(index)
-            shrink = 0.1 if len(index) < n else np.clip(0.3 * target / max(gap, 1e-300), 1e-4, 0.1)
-            worst = machine.violation[gaps >= 0.1 * gaps.mean()].max(initial=0)
-            self._improve(kernel, index, K, shrink * worst)
+            shrink = (
+                min(max(0.3 * target / max(gap, 1e-300), 1e-4), 0.1) if len(index) == n else 0.1
+            )
+            self._improve(kernel, index, K, shrink * machine.worst)
         machine.assess()
 
-    def _select(self, gaps: Array, previous: Indices) -> Indices:
+    def _select(self, previous: Indices) -> Indices:
         """The worst violators each way, with the free examples or else some of the last set."""
         if self.size >= self.n:
             return np.arange(self.n)
@@ -77,7 +78,7 @@ class InnerSolver:
             kept = previous[machine.free[previous]][::4]
         rise, fall = machine.rise, machine.fall
         if not machine.loss.quadratic:  # a steep slope means little where the curvature is huge
-            rise = fall = np.copysign(gaps, machine.slope - machine.intercept)
+            rise = fall = np.copysign(machine.gaps, machine.slope - machine.intercept)
         half = (self.size - len(kept)) // 2
         chosen = np.zeros(self.n, dtype=bool)
         chosen[kept] = True

@@ -17,7 +17,6 @@ from unimkl.solvers.driver import Driver
 from unimkl.solvers.newton import Diagonal, Newton
 from unimkl.solvers.progress import Log
 from unimkl.solvers.step import BallStep, Step
-from unimkl.solvers.weights import Weights
 
 _STEPS: dict[str, type[Step]] = {
     "block-coordinate": Anderson,
@@ -131,14 +130,14 @@ def _plan(problem: Problem, method: str) -> list[str]:
         if method == "auto":
             return ["cvxpy-dual"]
         raise ValueError(f"{method} cannot take this loss. {reason}") from None
-    ball = Weights(problem).p is not None
+    ball = problem.norm.ball(problem.M) is not None
     if method == "auto":
         plan = ["newton"] * ball + ["block-coordinate"] + ["cutting-plane"] * ball
         return plan + ["cvxpy-dual"] * (problem.M * problem.n**2 <= _SMALL)
     if issubclass(_STEPS[method], BallStep) and not ball:
         raise ValueError(
-            f"{method} needs LpWeights, or BlockLp with q ≤ 2. For {problem.norm} use "
-            "method='block-coordinate'."
+            f"{method} needs kernel weights that fill an ℓp ball, as those of LpWeights do. For "
+            f"{problem.norm} use method='block-coordinate'."
         )
     return [method]
 

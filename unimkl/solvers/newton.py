@@ -11,6 +11,8 @@ from unimkl.solvers.newton_model import Model
 from unimkl.solvers.step import BallStep, Iterate
 from unimkl.solvers.weights import floored
 
+_CROWD = 300
+
 
 class Diagonal(BallStep):
     """The published step, which holds w fixed and so has a diagonal Hessian."""
@@ -21,10 +23,10 @@ class Diagonal(BallStep):
         pull = x @ s / 2 * x ** (p - 1)
         change = x * (s / 2 - pull) / (s + (p - 1) * pull + 1e-300)
         for step in 0.5 ** np.arange(30):
-            theta = self.weights.from_ball(floored(x + step * change))
-            if np.sum(x**2 * s / (theta * self.weights.units)) <= (1 + 1e-14) * (x @ s):
+            z = floored(x + step * change)
+            if np.sum(x**2 * s / z) * ops.pnorm(z, p) <= (1 + 1e-14) * (x @ s):
                 break
-        return theta
+        return self.ball.theta(z)
 
 
 class Newton(BallStep):
@@ -50,7 +52,10 @@ class Newton(BallStep):
             # J rises like 1/x as a useful kernel's weight vanishes, which a quadratic model misses.
             # So weights shrink by factors until it is clear which of them belong at zero.
             linear = self.p == 1 and (slack < 0.3 or not x.all())
-            self.model = Model(x, s, W / self.weights.units, self.p, linear)
+            # The simplex model is dense in the active kernels, and an elastic net can keep many.
+            bend = self.ball.bend(x)
+            linear = linear and np.count_nonzero(x * bend > 0.1) < _CROWD
+            self.model = Model(x, s, self.ball.pull(x, W), bend, self.p, linear)
             self.limit = iterate.upper + 1e-14 * abs(iterate.upper)
             self.length = min(1.0, max(1.5 * self.length, 1e-3))
-        return self.weights.from_ball(self.model.minimise(self.length))
+        return self.ball.theta(self.model.minimise(self.length))

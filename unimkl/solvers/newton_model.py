@@ -7,15 +7,20 @@ from unimkl.arrays import Array
 from unimkl.solvers.block import Block
 from unimkl.solvers.weights import floored
 
+_ENTERING = 32  # kernels that one round of pricing takes from the top
+
 
 class Model:
     """Gradient -s/2 and Hessian W'W at x, in units where x's = 1.
 
-    A `linear` model moves x on the simplex, and can reach exact zeros. Any other moves log x.
+    The ball's `bend` adds diag(bend * s/2) to the Hessian. A `linear` model moves x on the simplex, and
+    can reach exact zeros. Any other moves log x.
     """
 
-    def __init__(self, x: Array, s: Array, W: Array, p: float, linear: bool) -> None:
-        self.unit, self.p, self.linear = x @ s, p, linear
+    def __init__(
+        self, x: Array, s: Array, W: Array, bend: Array | float, p: float, linear: bool
+    ) -> None:
+        self.unit, self.bend, self.p, self.linear = x @ s, bend, p, linear
         self.x = x if linear else floored(x)
         self.s, self.W = np.maximum(s / self.unit, 1e-20), W / np.sqrt(self.unit)
 
@@ -33,51 +38,73 @@ class Model:
         residual -= (x * s) @ residual
         # A form far below its target would have a wild logarithmic slope. The logarithmic mean of
         # the two stands in for it.
-        s = s * scipy.special.exprel(np.clip(-residual, 0, 40))
+        s = s * scipy.special.exprel((-residual).clip(0, 40))
         share = x * s
         unrest = np.sqrt((x * self.s) @ residual**2)
         shift = max(p - 1, min(0.6 * unrest, p + 1), 1e-12) + (1 / length - 1) * (p - 1 + unrest)
+        shift += x * self.bend
         Y = self.W * np.sqrt(x / s)
-        Y *= np.sqrt(2 / shift) / np.maximum(1, np.linalg.norm(Y, axis=0))  # W'W ≤ diag(s / x)
-        rhs = np.sqrt(share / shift)[:, None] * np.column_stack([residual, np.ones(len(x))])
+        Y *= np.sqrt(2 / shift / np.maximum(1, _squares(Y)))  # W'W ≤ diag(s / x)
+        rhs = (np.sqrt(share / shift) * np.array([residual, np.ones(len(x))])).T
         if len(Y) < len(x):
-            solved = rhs - Y.T @ np.linalg.solve(Y @ Y.T + np.eye(len(Y)), Y @ rhs)
+            solved = rhs - Y.T @ _solve_shifted(Y @ Y.T, Y @ rhs)
         else:
-            solved = np.linalg.solve(Y.T @ Y + np.eye(len(x)), rhs)
+            solved = _solve_shifted(Y.T @ Y, rhs)
         move, level = solved.T / np.sqrt(share * shift)
         move = move - level * (share @ move) / (share @ level)
-        z = x * np.exp(np.clip(move, -4, 3))
+        z = x * np.exp(move.clip(-4, 3))
         if p == 1:  # a weight near zero would take many steps to grow back
-            z = np.maximum(z, 1e-5 * length * np.clip(residual, 0, 1) / s)
+            z = np.maximum(z, 1e-5 * length * residual.clip(0, 1) / s)
         return floored(z)
 
     def _on_simplex(self, length: float) -> Array:
-        """The minimum of ½‖W(z - x)‖² - s'z/2, damped in proportion to the distance from optimal.
-
-        It has the form of SMO's problem. That is solved on some candidates, and pricing adds more.
-        """
+        """The minimum of ½‖W(z - x)‖² - s'z/2, damped in proportion to the distance from optimal."""
         x, s, W = self.x, self.s, self.W
         distance = max(1 - 1 / s.max(), 0)
-        ridge = 1e-9 * (np.minimum(np.einsum("ij,ij->j", W, W), 1e3) + 1)
+        ridge = 1e-9 * (np.minimum(_squares(W), 1e3) + 1)
         ridge += distance * (0.03 + 0.3 * (1 / length - 1)) / (x + 0.01)
+        ridge += self.bend / 4 * (1 + np.sqrt(s))  # a secant, which is exact if W = 0
+        # The further from the optimum, the less an exact minimum is worth.
+        tolerance = 0.01 * distance * min(1, 10 * distance**0.5) + 1e-13
+        if len(x) <= 2 * _ENTERING:
+            z = _descend(W, ridge, s / 2, x.copy(), tolerance)
+        else:
+            z = self._priced(ridge, tolerance)
+        return z if length > 0.05 else x + 20 * length * (z - x)
+
+    def _priced(self, ridge: Array, tolerance: float) -> Array:
+        """Solve on some candidates, and add those whose slope says that they are missing."""
+        x, W = self.x, self.W
         # Without damping, a minimum needs no more kernels than the Hessian has rank.
         candidates = np.argsort(-x)[: min(np.count_nonzero(x), 2 * len(W) + 20, 1500)]
         z = np.zeros(len(x))
         z[candidates] = x[candidates] / x[candidates].sum()
-        # The further from the optimum, the less an exact minimum is worth.
-        tolerance = 0.01 * distance * min(1, 10 * np.sqrt(distance)) + 1e-13
         for _ in range(20):
-            slope = s / 2 - (W @ (z - x)) @ W - ridge * (z - x)
+            slope = self.s / 2 - (W @ (z - x)) @ W - ridge * (z - x)
             better = slope > slope[z > 0].min() + tolerance
             if not better.any():
                 break
             entering = np.flatnonzero(better & (z == 0))
             entering = entering[np.argsort(-slope[entering])]
             # The best are often alike, so some come from further down.
-            spread = entering[:: len(entering) // 32 + 1]
-            used = np.unique(np.concatenate([np.flatnonzero(z), entering[:32], spread]))
-            V, zeros = W[:, used], np.zeros(len(used))
-            block = Block(V.T @ V, ridge[used], slope[used], z[used], zeros, zeros + np.inf, 0.0)
-            block.solve(tolerance / 2)
-            z[used] = block.alpha
-        return z if length > 0.05 else x + 20 * length * (z - x)
+            spread = entering[:: len(entering) // _ENTERING + 1]
+            used = np.unique(np.concatenate([np.flatnonzero(z), entering[:_ENTERING], spread]))
+            z[used] = _descend(W[:, used], ridge[used], slope[used], z[used], tolerance)
+        return z
+
+
+def _descend(W: Array, ridge: Array, slope: Array, z: Array, tolerance: float) -> Array:
+    """The model on the simplex has the form of SMO's problem."""
+    zeros = np.zeros(len(z))
+    Block(W.T @ W, ridge, slope, z, zeros, zeros + np.inf, 0.0).solve(tolerance / 2)
+    return z
+
+
+def _squares(W: Array) -> Array:
+    return np.vecdot(W.T, W.T)
+
+
+def _solve_shifted(A: Array, B: Array) -> Array:
+    """(A + I)⁻¹B. Spends A."""
+    A.flat[:: len(A) + 1] += 1
+    return np.linalg.solve(A, B)

@@ -60,9 +60,10 @@ class BallStep(Step):
 
     def __init__(self, problem: Problem, tol: float) -> None:
         super().__init__(problem, tol)
-        assert self.weights.p
-        self.p = self.weights.p
+        assert self.weights.ball
+        self.ball, self.p = self.weights.ball, self.weights.ball.p
 
     def coordinates(self, iterate: Iterate) -> tuple[Array, Array]:
         """The point x of the unit ball, and the forms s in its units."""
-        return iterate.theta * self.weights.units, iterate.s / self.weights.units
+        x = self.ball.point(iterate.theta)
+        return x, self.ball.pull(x, iterate.s)

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from unimkl import ops
 from unimkl.arrays import Array
-from unimkl.norms import BlockLp
 from unimkl.problem import Problem
 
 _FLOOR = 1e-14  # relative to the largest weight
@@ -16,34 +14,24 @@ def floored(theta: Array) -> Array:
 
 
 class Weights:
-    """The weights of one problem.
-
-    An ℓq norm with q ≤ 2 and block weights d confines x = d² theta to the unit ball of ℓp. For
-    every other norm `p` is None.
-    """
+    """The weights of one problem, and their `ball` if the norm has one."""
 
     def __init__(self, problem: Problem) -> None:
         self.norm, self.M = problem.norm, problem.M
-        self.p: float | None = None
-        self.units = np.ones(self.M)
-        if isinstance(self.norm, BlockLp) and self.norm.q <= 2:
-            self.p = self.norm.p
-            self.units = self.units if self.norm.weights is None else self.norm.weights**2
-        self.fixed = self.p == np.inf or self.M == 1
-        self.nearly_sparse = self.norm.sparse or (self.p or np.inf) < 1.2
-
-    def from_ball(self, x: Array) -> Array:
-        """The theta on the ball's boundary in the direction x."""
-        return x / ops.pnorm(x, self.p or np.inf) / self.units
+        self.ball = ball = self.norm.ball(self.M)
+        self.fixed = self.M == 1 or (
+            ball is not None and (ball.p == np.inf or len(ball.units) == 1)
+        )
+        self.nearly_sparse = self.norm.sparse or (ball is not None and ball.p < 1.2)
 
     def normalised(self, theta: Array) -> Array:
-        return self.from_ball(theta * self.units) if self.p else theta
+        return self.ball.theta(self.ball.point(theta)) if self.ball else theta
 
     def start(self, guess: Array | None = None) -> Array:
-        ones = np.ones(self.M)
+        ones, ball = np.ones(self.M), self.ball
         if guess is None or not guess.any() or self.fixed:
-            return self.from_ball(ones) if self.p else self.norm.update(ones, ones)
-        if self.p == 1:
+            return ball.theta(np.ones(len(ball.units))) if ball else self.norm.update(ones, ones)
+        if ball and ball.p == 1:
             return self.normalised(guess)
         return self.normalised(np.maximum(guess, 1e-3 * min(guess.max(), 1)))
 
@@ -51,8 +39,18 @@ class Weights:
         """theta without the kernels that are on their way to zero, if there are any."""
         if not self.norm.sparse:
             return None
-        decay = 1 - self.norm.update(floored(theta), np.sqrt(s)) / floored(theta)
+        if ball := self.ball:
+            x = ball.point(theta)
+            slopes = ball.pull(x, s)
+            growth = ball.spread(np.sqrt(ball.pull(0 * x, s) / x.dot(slopes)))
+            share = ball.spread(_share(x, slopes))
+        else:
+            growth = self.norm.update(floored(theta), np.sqrt(s)) / floored(theta)
+            share = _share(theta, s)
         # A decay within the tolerance proves nothing, and neither does one below the weight itself.
-        share = np.maximum(theta * self.units / (theta @ self.units), theta * s / (theta @ s))
-        inactive = (theta > 0) & (decay > np.maximum(share, 2 * tol)) & (share < share.max())
+        inactive = (theta > 0) & (1 - growth > np.maximum(share, 2 * tol)) & (share < share.max())
         return self.normalised(np.where(inactive, 0, theta)) if inactive.any() else None
+
+
+def _share(x: Array, s: Array) -> Array:
+    return x * np.maximum(1 / x.sum(), s / x.dot(s))
