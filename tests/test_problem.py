@@ -146,5 +146,5 @@ def test_an_infeasible_alpha_has_no_small_gap(alpha):
 def test_rounding_at_a_kink_counts_against_the_gap():
     # f = 3 * fl(1/3) rounds to y exactly, but is not y, and C makes that matter.
     problem = Problem([[[3.0]]], [1.0], loss=Quantile(0.5), C=1e14, fit_intercept=False)
-    true_gap = 0.5e14 * float(1 - 3 * Fraction(1 / 3)) * 6
-    assert certify(problem, [1 / 3], [1.0]).gap >= true_gap > 1e-2
+    risk = 0.5e14 * float(1 - 3 * Fraction(1 / 3))
+    assert certify(problem, [1 / 3], [1.0]).gap >= risk / (1 / 6 + risk) > 1e-2

@@ -16,7 +16,7 @@ from unimkl import certify, solve, theory
 from unimkl.estimators import MKLClassifier, MKLClassifierCV, MKLOneClass, MKLRegressor
 from unimkl.kernels import Gaussian, Linear
 from unimkl.losses import EpsilonInsensitive, Hinge, Quantile, Squared
-from unimkl.norms import ElasticNet
+from unimkl.norms import ElasticNet, LpWeights
 
 X, TARGET, LABELS = sample()
 THREE = sample(classes=3)[2]
@@ -132,7 +132,8 @@ def test_separate_weights_are_binary_fits():
 )
 def test_losses_norms_and_solvers_reach_the_solver(options):
     model = MKLClassifier(KERNELS, **options).fit(X, LABELS)
-    assert model.solution_.method == options.get("method", "block-coordinate")
+    assert model.solution_.method == options.get("method", "newton")
+    assert model.problem(X, LABELS).norm == options.get("norm", LpWeights(2))
     assert model.solution_.primal == approx(solve(model.problem(X, LABELS)).primal, rel=2e-4)
     assert model.score(X, LABELS) > 0.85
 

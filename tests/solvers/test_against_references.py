@@ -68,6 +68,31 @@ def test_other_norms(norm, loss):
     agree(Problem(K, y, loss=loss, norm=norm), [*SIX[:2], ("auto", True)])
 
 
+@pytest.mark.parametrize("loss", LOSSES[::3], ids=repr)
+@pytest.mark.parametrize(
+    "norm",
+    [
+        *map(norms.ElasticNet, [0, 0.1, 0.9, 0.999, 1]),
+        *(norms.Grouped([0, 1, 0, 2], 2, outer) for outer in (1, 1.5, 2)),
+        norms.Grouped([0, 0, 0, 0]),
+    ],
+    ids=repr,
+)
+def test_norms_with_a_ball_take_every_method(norm, loss):
+    K, _, y = example()
+    agree(Problem(K, y, loss=loss, norm=norm), SIX)
+
+
+@pytest.mark.parametrize("lam", [0.5, 0.9999])
+def test_the_elastic_net_keeps_the_right_kernels_among_many(lam):
+    X = np.random.default_rng(0).normal(size=(500, 40, 1))
+    K, norm = np.exp(-((X - X.transpose(0, 2, 1)) ** 2)), norms.ElasticNet(lam)
+    got = solve(Problem(K, np.sign(X[0, :, 0] + X[1, :, 0]), norm=norm), tol=1e-9)
+    u = np.sqrt(K @ got.alpha @ got.alpha)
+    np.testing.assert_allclose(got.theta, (1 - norm.threshold(u) / u).clip(0) / lam, atol=1e-3)
+    assert len(got.history) <= 15
+
+
 @pytest.mark.parametrize("p", [1, 2])
 def test_tasks_share_weights(p):
     K, z, y = example()

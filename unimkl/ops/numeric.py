@@ -27,27 +27,31 @@ def huber(x: Array, delta: float) -> Array:
 
 
 def pnorm(x: Array, q: float) -> float:
-    x = abs(x, dtype=float).ravel()
-    return float(_norms(x, np.zeros(len(x), np.intp), float(q))[0])
-
-
-def group_norms(x: Array, labels: Indices, q: float) -> Array:
-    return _norms(abs(x, dtype=float), labels, float(q))
+    return _pnorm(abs(x, dtype=float).ravel(), float(q))
 
 
 @compiled
-def _norms(x: Array, labels: Indices, q: float) -> Array:
-    groups = 1
-    for label in labels:
-        groups = max(groups, label + 1)
-    top, sums = np.zeros(groups), np.zeros(groups)
-    for m, g in enumerate(labels):
-        top[g] = np.maximum(top[g], x[m])
-    for m, g in enumerate(labels):
-        sums[g] += (x[m] / top[g]) ** q  # relative to top, no power overflows
-    for g in range(groups):
-        top[g] *= sums[g] ** (1 / q) if 0 < top[g] < np.inf else 1.0
-    return top
+def _pnorm(x: Array, q: float) -> float:
+    top = total = 0.0
+    for entry in x:
+        top, total = max(top, entry), total + entry
+    if q == 1 or not 0 < top < np.inf or np.isnan(total):
+        return total
+    if q == np.inf:
+        return top
+    total = 0.0
+    for entry in x:
+        total += (entry / top) ** q  # relative to top, no power overflows
+    return top * total ** (1 / q)
+
+
+def group_norms(x: Array, labels: Indices, q: float) -> Array:
+    x = abs(x, dtype=float)
+    top = np.zeros(labels.max() + 1)
+    np.maximum.at(top, labels, x)
+    if q == np.inf:
+        return top
+    return top * np.bincount(labels, (x / np.where(top > 0, top, 1.0)[labels]) ** q) ** (1 / q)
 
 
 def least(f: Callable[[float], float], x: Array, argmin: Callable[[Array], float]) -> float:

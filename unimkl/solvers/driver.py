@@ -11,6 +11,7 @@ from unimkl.solvers.progress import Candidate, Log, Trend
 from unimkl.solvers.step import Iterate, Step
 
 _PRUNINGS = 10  # attempts to certify a model with exact zeros
+_REPEATS = 2  # of them with the same zeros
 
 
 class Driver:
@@ -32,7 +33,7 @@ class Driver:
 
     def run(self, max_iter: int) -> str:
         """Iterate, and say why it ended."""
-        prunings = 0
+        supports: list[bytes] = []
         for _ in range(max_iter):
             theta = self.theta
             alpha = self._solve_machines()
@@ -50,13 +51,12 @@ class Driver:
             certified = certificate.gap <= self.tol
             blind = certified and self._blind(s)
             if blind or (certified and candidate.error <= self.tol):
-                self.log.best, prunings = candidate, prunings + 1
-                pruned = (
-                    None
-                    if blind or prunings > _PRUNINGS
-                    else self.weights.pruned(theta, s, self.tol)
-                )
+                self.log.best = candidate
+                pruned = None if blind else self.weights.pruned(theta, s, self.tol)
                 if pruned is None:
+                    return "optimal"
+                supports.append((pruned > 0).tobytes())
+                if len(supports) > _PRUNINGS or supports.count(supports[-1]) > _REPEATS:
                     return "optimal"
                 self._move(pruned)
             elif self.log.seconds_left <= 0:

@@ -11,6 +11,7 @@ from unimkl.solvers.newton_model import Model
 from unimkl.solvers.step import BallStep, Iterate
 from unimkl.solvers.weights import floored
 
+# The simplex model is dense in the active kernels, and an elastic net can keep more than these.
 _CROWD = 300
 
 
@@ -40,7 +41,7 @@ class Newton(BallStep):
         # Factorising may take about as long as the rest of an iteration.
         share = (1.0 if self.weights.nearly_sparse else 0.1) / len(problem.targets)
         work = share * (problem.bank.cost + 20 * min(problem.n, 2500) ** 2)
-        self.examples = int(np.clip(np.cbrt(10 * work), 400, 4000))
+        self.examples = min(max(int((10 * work) ** (1 / 3)), 400), 4000)
 
     def __call__(self, iterate: Iterate) -> Array:
         x, s = self.coordinates(iterate)
@@ -51,10 +52,10 @@ class Newton(BallStep):
             W = hessian_factor(iterate, self.examples, slack if self.p == 1 else np.sqrt(slack))
             # J rises like 1/x as a useful kernel's weight vanishes, which a quadratic model misses.
             # So weights shrink by factors until it is clear which of them belong at zero.
-            linear = self.p == 1 and (slack < 0.3 or not x.all())
-            # The simplex model is dense in the active kernels, and an elastic net can keep many.
             bend = self.ball.bend(x)
-            linear = linear and np.count_nonzero(x * bend > 0.1) < _CROWD
+            linear = self.p == 1 and (slack < 0.3 or np.count_nonzero(x) < len(x))
+            if linear and len(x) > _CROWD:
+                linear = bool(np.count_nonzero(x * bend > 0.1) <= _CROWD)
             self.model = Model(x, s, self.ball.pull(x, W), bend, self.p, linear)
             self.limit = iterate.upper + 1e-14 * abs(iterate.upper)
             self.length = min(1.0, max(1.5 * self.length, 1e-3))

@@ -63,7 +63,8 @@ class Model:
         distance = max(1 - 1 / s.max(), 0)
         ridge = 1e-9 * (np.minimum(_squares(W), 1e3) + 1)
         ridge += distance * (0.03 + 0.3 * (1 / length - 1)) / (x + 0.01)
-        ridge += self.bend / 4 * (1 + np.sqrt(s))  # a secant, which is exact if W = 0
+        if np.ndim(self.bend):
+            ridge += self.bend / 4 * (1 + np.sqrt(s))  # a secant, which is exact if W = 0
         # The further from the optimum, the less an exact minimum is worth.
         tolerance = 0.01 * distance * min(1, 10 * distance**0.5) + 1e-13
         if len(x) <= 2 * _ENTERING:
