@@ -39,8 +39,16 @@ class Programs:
         self.ball, self.cone = (
             ConicSet(_bounded(lambda x: norm(x / self.axes), self.x, r)) for r in (1.0, self.r)
         )
+        self._last = b"", 0.0  # the certificate and the weight step ask about the same u
 
     def dual(self, u: Array) -> float:
+        """‖u‖_*."""
+        key, value = self._last
+        if key != u.tobytes():
+            self._last = key, value = u.tobytes(), self._support(u)
+        return value
+
+    def _support(self, u: Array) -> float:
         """The largest u'v on the unit ball. If in doubt it errs upwards, which keeps D a bound."""
         top = (u / self.axes).max()
         if not 0 < top < np.inf:

@@ -1,22 +1,20 @@
 """A convex set in the standard form {x : b − Ax ∈ K}, which can be solved over or dualised."""
 
-import clarabel
 import cvxpy as cp
 import numpy as np
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 from scipy import sparse
 
 from unimkl.arrays import Array, Indices
+from unimkl.ops import direct
 
 # For small programs posed at unit scale, whose values enter a certificate. By default Clarabel
-# stops near 1e-8, and gives up early on power cones.
+# gives up early on power cones.
 _SETTINGS = {
-    "verbose": False,
     "equilibrate_enable": False,
     "static_regularization_constant": 1e-11,
     "min_switch_step_length": 1e-3,
     "min_terminate_step_length": 1e-8,
-    **dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-13),
     **dict.fromkeys(["iterative_refinement_abstol", "iterative_refinement_reltol"], 1e-15),
 }
 
@@ -38,15 +36,13 @@ class ConicSet:
     ) -> tuple[Array, float]:
         """The w that minimises linear'w + ½ Σ square·w² with scale·w in the set, and a lower bound.
 
-        Clarabel is called directly: that shares no state between threads and compiles nothing.
         `step` is the fraction of the way to the boundary that an iteration goes.
         """
-        settings = clarabel.DefaultSettings()
-        for name, value in (_SETTINGS | {"max_step_fraction": step}).items():
-            setattr(settings, name, value)
-        P, A = sparse.diags_array(square).tocsc(), (self.A @ sparse.diags_array(scale)).tocsc()
-        cones = dims_to_solver_cones(self.cones)
-        solution = clarabel.DefaultSolver(P, linear, A, self.b, cones, settings).solve()
+        A, cones = self.A.copy(), dims_to_solver_cones(self.cones)
+        A.data *= scale.repeat(np.diff(A.indptr))
+        solution = direct.minimise(
+            square, linear, A, self.b, cones, max_step_fraction=step, **_SETTINGS
+        )
         return np.array(solution.x), solution.obj_val_dual
 
     def multipliers(self) -> tuple[cp.Variable, list[cp.Constraint], Indices]:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import clarabel
 import numpy as np
-import scipy.sparse as sparse
+from scipy import sparse
 
 from unimkl import ops
 from unimkl.arrays import Array
 from unimkl.norms.block_lp import conjugate_exponent
+from unimkl.ops import direct
 from unimkl.problem import Problem
 from unimkl.solvers.step import BallStep, Iterate
 
@@ -102,34 +103,30 @@ class _Master:
         p, (k, M) = self.p, self.slopes.shape
         anchor = np.maximum(anchor, 1e-9)
         normal, slack = anchor ** (p - 1), (1 - np.sum(anchor**p)) / p
-        last = sparse.eye(1, M + 1, M)
-        A = [
-            np.column_stack([-self.slopes, -np.ones(k)]) * self.rows[:, None],
-            -sparse.eye(M, M + 1),
-        ]
-        b = [(self.slopes @ anchor - self.offset) * self.rows, anchor]
-        A.append(sparse.eye(M, M + 1))
-        b.append(1 - anchor)
-        if level is not None:
-            A.append(last)
-            b.append([level])
-        cones = [clarabel.NonnegativeConeT(sum(map(len, b)))]
-        # ½‖root * d‖² ≤ slack - normal'd, as a second-order cone.
-        root = np.sqrt((p - 1) * anchor ** (p - 2))
-        A += [np.tile(np.append(normal, 0), (2, 1)), -sparse.diags([root], [0], (M, M + 1))]
-        b += [[slack + 0.5, slack - 0.5], np.zeros(M)]
-        cones.append(clarabel.SecondOrderConeT(M + 2))
+        root, ones = np.sqrt((p - 1) * anchor ** (p - 2)), np.ones(M)
+        # The rows say: no cut exceeds t; t ≤ level; 0 ≤ z ≤ 1; and, as a second-order cone,
+        # ½‖root * d‖² ≤ slack - normal'd.
+        cuts, cap = (
+            (self.slopes @ anchor - self.offset) * self.rows,
+            1.0 if level is None else level,
+        )
+        b = np.concatenate([cuts, [cap], anchor, 1 - anchor, [slack + 0.5, slack - 0.5], 0 * ones])
+        cones = [clarabel.NonnegativeConeT(k + 1 + 2 * M), clarabel.SecondOrderConeT(M + 2)]
+        # A is written out by columns, since stacking sparse blocks costs more than solving.
+        values = np.vstack([-self.slopes * self.rows[:, None], -ones, ones, normal, normal, -root])
+        m, cone = np.arange(M)[:, None], k + 1 + 2 * M
+        places = np.hstack(
+            [0 * m + np.arange(k), m + [k + 1, k + 1 + M], 0 * m + [cone, cone + 1], m + cone + 2]
+        )
+        entries = np.concatenate([values.T.ravel(), -self.rows, [level is not None]])
+        starts = np.append(np.arange(M + 1) * (k + 5), len(entries))
+        A = sparse.csc_array((entries, np.append(places, np.arange(k + 1)), starts))
 
         if level is None:
-            P, q = sparse.csc_matrix((M + 1, M + 1)), last.toarray()[0]
+            square, linear = np.zeros(M + 1), np.eye(1, M + 1, M)[0]
         else:
-            P = sparse.diags(np.append(np.ones(M), 0), format="csc")
-            q = np.append(anchor - self.centre, 0)
-        settings = clarabel.DefaultSettings()
-        settings.verbose, settings.max_threads = False, 1
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-13
-        matrix = sparse.vstack([sparse.coo_matrix(block) for block in A], format="csc")
-        result = clarabel.DefaultSolver(P, q, matrix, np.concatenate(b), cones, settings).solve()
+            square, linear = np.append(ones, 0), np.append(anchor - self.centre, 0)
+        result = direct.minimise(square, linear, A, b, cones)
         z = np.clip(anchor + result.x[:M], 0, 1)
         share = np.maximum(result.z[:k], 0) * self.rows
         if not (z.max() > 0 and share.sum() > 0) or "Infeasible" in str(result.status):
