@@ -35,20 +35,20 @@ def _row(layout: Array, like: Array, m: int, i: int, start: int, stop: int) -> A
 @compiled
 def _absorb(
     layout: Array, like: Array, m: int, rows: Indices, start: int,
-    x: Array, out: Array, dots: Array, weight: float, total: Array,
+    x: Array, z: Array, out: Array, dots: Array, weight: float, total: Array,
 ) -> None:  # fmt: skip
-    """Read B = K_m[rows, start:], up to four rows: out += B'x, dots += Bx, total += weight * B."""
+    """Read B = K_m[rows, start:], up to four rows: out += B'x, dots += Bz, total += weight * B."""
     count, n = len(rows), len(x)
     i, j, k, last = rows[0], rows[min(1, count - 1)], rows[min(2, count - 1)], rows[count - 1]
     a, b = _row(layout, like, m, i, start, n), _row(layout, like, m, j, start, n)
     c, d = _row(layout, like, m, k, start, n), _row(layout, like, m, last, start, n)
     xa, xb, xc, xd = x[i], x[j] * (count > 1), x[k] * (count > 2), x[last] * (count > 3)
-    xs, outs = x[start:], out[start:]
+    zs, outs = z[start:], out[start:]
     ta, tb, tc, td = total[0, start:], total[1, start:], total[2, start:], total[3, start:]
     sa = sb = sc = sd = 0.0
     for e in range(len(a)):
-        ka, kb, kc, kd, xe = a[e], b[e], c[e], d[e], xs[e]
-        sa, sb, sc, sd = sa + ka * xe, sb + kb * xe, sc + kc * xe, sd + kd * xe
+        ka, kb, kc, kd, ze = a[e], b[e], c[e], d[e], zs[e]
+        sa, sb, sc, sd = sa + ka * ze, sb + kb * ze, sc + kc * ze, sd + kd * ze
         outs[e] += xa * ka + xb * kb + xc * kc + xd * kd
         if weight != 0:
             ta[e] += weight * ka
@@ -65,33 +65,34 @@ def read(
     layout: Array, like: Array, index: Indices, strips: Indices, triangle: bool,
     x: Array, out: Array, dots: Array, theta: Array, matrix: Array, slots: Indices,
 ) -> None:  # fmt: skip
-    """Read the rows `index` of every matrix, in the strips that begin at positions `strips`.
+    """Read the rows `index` of every matrix, in the strips that begin at ascending `strips`.
 
     Adds x[index] @ K_m[index] to `out[m]` and K_m[index] @ x to `dots[m, index]`, and writes row
     index[k] of K_theta to `matrix[slots[k]]` unless that is empty. `out` and `dots` may have a
-    single row, if they are not wanted. For a `triangle`, `index` is every row and only entries
-    from the diagonal on are read, so that K_m x is the sum of `out[m]` and `dots[m]`.
+    single row, if they are not wanted. For a `triangle`, `index` is every row and a strip is
+    read only from its first diagonal entry on, so that K_m x is the sum of `out[m]` and `dots[m]`.
     """
     n = len(x)
-    total = np.empty((STRIP, n))
+    total, z = np.empty((STRIP, n)), x.copy()
     for first in strips:
-        last = min(first + STRIP, len(index))
+        last, start = min(first + STRIP, len(index)), first * triangle
         for r in range(STRIP if len(matrix) else 0):
-            for j in range(first * triangle, n):
+            for j in range(start, n):
                 total[r, j] = 0.0
+        for j in range(first, last * triangle):
+            z[j] = 0.0  # the square on the diagonal counts in `out` alone
+        # Rows that are read together lie apart, so that each of the four streams runs straight on.
+        step = (last - first + 3) // 4
         for m in range(len(layout)):
             own_out, own_dots = out[min(m, len(out) - 1)], dots[min(m, len(dots) - 1)]
-            for top in range(first, last, 4):
-                end, part = min(top + 4, last), total[top - first :]
-                for i in range(top, end * triangle):
-                    corner = _row(layout, like, m, i, top, end)
-                    for j in range(top, end):
-                        part[i - top, j] += theta[m] * corner[j - top]
-                        own_dots[i] += corner[j - top] * x[j]
-                rows, start = index[top:end], end * triangle
-                _absorb(layout, like, m, rows, start, x, own_out, own_dots, theta[m], part)
-        for k in range(first, last if len(matrix) else 0):
-            source, target = total[k - first, k * triangle :], matrix[slots[k], k * triangle :]
+            for r in range(step):
+                rows, part = index[first + r : last : step], total[4 * r :]
+                _absorb(layout, like, m, rows, start, x, z, own_out, own_dots, theta[m], part)
+        for k in range(last - first if len(matrix) else 0):
+            source, target = (
+                total[k % step * 4 + k // step, start:],
+                matrix[slots[first + k], start:],
+            )
             for j in range(len(source)):
                 target[j] = source[j]
 
@@ -102,18 +103,21 @@ def fill(
 ) -> None:
     """Write the rows `index` of K_theta to `matrix[slots]`, four matrices at a time."""
     n, last = matrix.shape[1], len(layout) - 1
-    for k in range(len(index)):
-        i, target = index[k], matrix[slots[k]]
-        for j in range(n):
-            target[j] = 0.0
+    for first in range(0, len(index), STRIP):
+        strip = range(first, min(first + STRIP, len(index)))
+        for k in strip:
+            for j in range(n):
+                matrix[slots[k], j] = 0.0
         for m in range(0, last + 1, 4):
             mb, mc, md = min(m + 1, last), min(m + 2, last), min(m + 3, last)
-            a, b = _row(layout, like, m, i, 0, n), _row(layout, like, mb, i, 0, n)
-            c, d = _row(layout, like, mc, i, 0, n), _row(layout, like, md, i, 0, n)
             wa, wb = theta[m], theta[mb] * (mb > m)
             wc, wd = theta[mc] * (mc > mb), theta[md] * (md > mc)
-            for j in range(n):
-                target[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+            for k in strip:
+                i, target = index[k], matrix[slots[k]]
+                a, b = _row(layout, like, m, i, 0, n), _row(layout, like, mb, i, 0, n)
+                c, d = _row(layout, like, mc, i, 0, n), _row(layout, like, md, i, 0, n)
+                for j in range(n):
+                    target[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
 
 
 @compiled
