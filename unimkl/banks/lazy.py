@@ -49,13 +49,15 @@ class Lazy(Part):
         if self.fused:
             return Dense(self._triangle(np.empty((0, self.n)), theta)[1])
 
+        def tile(rows: Indices, columns: Indices) -> Array:
+            total = np.zeros((len(rows), len(columns)))
+            for m in np.flatnonzero(theta).tolist():
+                kernel, A = self.kernels[m]
+                _add(total, theta[m], kernel.block(A[rows], A[columns[0] : columns[-1] + 1]))
+            return total
+
         def fill(index: Indices, matrix: Array, slots: Indices) -> None:
-            for chunk in tiles.spans(len(index), _TILE):
-                rows = np.zeros((chunk.stop - chunk.start, self.n))
-                for m in np.flatnonzero(theta).tolist():
-                    kernel, A = self.kernels[m]
-                    _add(rows, theta[m], tiles.rectangular(kernel.block, A[index[chunk]], A))
-                matrix[slots[chunk]] = rows
+            tiles.fill_rows(tile, index, np.arange(self.n), matrix, slots)
 
         return Cached(fill, self.n, self.budget)
 

@@ -13,8 +13,7 @@ from scipy import sparse
 from unimkl.arrays import Array, Indices
 from unimkl.banks.combined import Combined, gather, sum_rows
 from unimkl.banks.part import Factor, Part
-from unimkl.kernels import Kernel
-from unimkl.kernels.tiles import spans
+from unimkl.kernels import Kernel, tiles
 from unimkl.runtime import in_parallel
 
 _PRECISION = 1e-13  # of a factorisation, relative to the kernel's diagonal
@@ -159,15 +158,9 @@ class Quadratic:
     core: Any
 
     def block(self, index: Indices) -> Array:
-        F = self._columns(index)
-        out = np.empty((len(index), len(index)))
-
-        def task(part: int, parts: int) -> None:
-            mine = slice(len(index) * part // parts, len(index) * (part + 1) // parts)
-            np.matmul((self.core @ F[:, mine]).T, F, out=out[mine])
-
-        in_parallel(task, len(F) * out.size / 8)
-        return out
+        F, r = self._columns(index), len(self.active)
+        both = np.concatenate([self.core @ F, F]).T
+        return tiles.symmetric(lambda A, B: A[:, :r] @ B[:, r:].T, both)
 
     def apply(self, index: Indices, coef: Array) -> Array:
         return self.expand(self.core @ self._sum(index, coef))
@@ -200,7 +193,7 @@ class Quadratic:
 
         def task(part: int, parts: int) -> Array:
             total = np.zeros((self.root.shape[1] + 1,) * 2)
-            for chunk in spans(len(index), 256)[part::parts]:
+            for chunk in tiles.spans(len(index), 256)[part::parts]:
                 F = self._columns(index[chunk])
                 Z = np.vstack([self.root.T @ F, np.ones(F.shape[1])])
                 total += (Z * weight[chunk]) @ Z.T

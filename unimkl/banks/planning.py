@@ -1,10 +1,12 @@
 """Banks from kernel functions: choosing how to hold each kernel within a memory budget."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks import low_rank
@@ -18,6 +20,7 @@ from unimkl.banks.stored import Stored
 from unimkl.banks.validation import check_definite, sample
 from unimkl.kernels import FeatureKernel, Kernel, Radial, spherical, tiles
 from unimkl.kernels.exponential import decay
+from unimkl.kernels.products import compact
 
 _MAX_RANK = 400
 _MAX_PRODUCTS = 5e8  # of kernels times examples, held as vectors K_m alpha
@@ -72,7 +75,7 @@ class _Plan:
     def _features(self, groups: list[Group]) -> list[Group]:
         found: list[low_rank.Features] = []
         taken, rest = [], []
-        for whole in groups:
+        for whole in map(self._densified, groups):
             dense = isinstance(whole.A, np.ndarray) and whole.A.dtype == float
             column = dense and whole.A.shape[1] == 1 and len(whole.members) <= 100
             for group in [whole] if column else whole.by_distance():
@@ -91,6 +94,17 @@ class _Plan:
         if found:
             self._add(low_rank.LowRank(found, self.n), taken)
         return rest
+
+    def _densified(self, group: Group) -> Group:
+        """Sparse features that fill a good part of a few columns, such as short k-mers."""
+        if not (
+            sparse.issparse(group.A) and all(isinstance(k, FeatureKernel) for k in group.kernels)
+        ):
+            return group
+        A = compact(group.A, group.A)[0]
+        size = self.n * A.shape[1]
+        dense = size <= min(10 * A.nnz, self.budget / 8) and A.shape[1] > 2
+        return replace(group, A=A.toarray()[:, 1:].copy()) if dense else group
 
     def _families(self, groups: list[Group]) -> list[Group]:
         least = 3 if self.tight or self.n > 2000 else 8 if self.n > 500 else 100

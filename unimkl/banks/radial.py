@@ -88,12 +88,10 @@ class _Tabulated:
     polynomials: Array
 
     def block(self, index: Indices) -> Array:
+        if self.family.D is None:
+            return tiles.symmetric(self._tile, self.family.A[index])
         D = self.family.distances(index)
-
-        def task(part: int, parts: int) -> None:
-            self._evaluate(np.array_split(D, parts)[part])
-
-        in_parallel(task, 10 * D.size)
+        in_parallel(lambda k, parts: self._evaluate(np.array_split(D, parts)[k]), 10 * D.size)
         return D
 
     def apply(self, index: Indices, coef: Array) -> Array:
@@ -108,16 +106,10 @@ class _Tabulated:
         return np.add.reduce(in_parallel(task, 10 * len(index) * family.n))
 
     def fill(self, index: Indices, matrix: Array, slots: Indices) -> None:
-        A, strips = self.family.A, tiles.spans(len(index), _STRIP)
+        tiles.fill_rows(self._tile, self.family.A[index], self.family.A, matrix, slots)
 
-        def task(part: int, parts: int) -> None:
-            for rows in strips[part::parts]:
-                left = A[index[rows]]
-                for columns in tiles.spans(self.family.n, _WIDTH):
-                    D = self.family.kernel.distances(left, A[columns])
-                    matrix[slots[rows], columns] = self._evaluate(D)
-
-        in_parallel(task, 10 * len(index) * self.family.n)
+    def _tile(self, A: Rows, B: Rows) -> Array:
+        return self._evaluate(self.family.kernel.distances(A, B))
 
     def _evaluate(self, D: Array) -> Array:
         return table.evaluate(D, self.family.table.grid, self.polynomials)

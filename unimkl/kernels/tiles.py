@@ -1,13 +1,14 @@
 """Whole Gram matrices, and products with them, from cache-sized blocks on all threads."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Indices
 from unimkl.kernels.columns import Rows
-from unimkl.runtime import in_parallel
+from unimkl.runtime import compiled, in_parallel
 
 Block = Callable[[Rows, Rows], Array]
 
@@ -27,12 +28,7 @@ def symmetric(block: Block, A: Rows) -> Array:
 
     def fill(part: int, parts: int) -> None:
         for (rows, left), (columns, right) in pairs[part::parts]:
-            tile = block(left, right)
-            if rows == columns:
-                K[rows, rows] = np.where(np.tri(len(tile), dtype=bool), tile, tile.T)
-            else:
-                K[rows, columns] = tile
-                K[columns, rows] = tile.T
+            _place_twice(block(left, right), K, rows.start, columns.start)
 
     in_parallel(fill, _COST * K.size / 2)
     return K
@@ -41,14 +37,19 @@ def symmetric(block: Block, A: Rows) -> Array:
 def rectangular(block: Block, A: Rows, B: Rows) -> Array:
     """K(A, B)."""
     K = np.empty((A.shape[0], B.shape[0]))
+    fill_rows(block, A, B, K, np.arange(len(K)))
+    return K
+
+
+def fill_rows(block: Block, A: Rows, B: Rows, out: Array, slots: Indices) -> None:
+    """Write K(A, B) to `out[slots]`."""
     pairs = _pairs(A, B)
 
     def fill(part: int, parts: int) -> None:
         for (rows, left), (columns, right) in pairs[part::parts]:
-            K[rows, columns] = block(left, right)
+            _place(block(left, right), out, slots[rows], columns.start)
 
-    in_parallel(fill, _COST * K.size)
-    return K
+    in_parallel(fill, _COST * A.shape[0] * B.shape[0])
 
 
 def product(block: Block, A: Rows, B: Rows, coef: Array) -> Array:
@@ -71,5 +72,28 @@ def _pairs(A: Rows, B: Rows) -> list[tuple[tuple[slice, Rows], tuple[slice, Rows
 
 def _strips(A: Rows) -> list[tuple[slice, Rows]]:
     # A sparse block first indexes its rows, which takes a larger tile to repay.
-    size = 1200 if sparse.issparse(A) else 320
-    return [(rows, A[rows]) for rows in spans(A.shape[0], size)]
+    n, most = A.shape[0], 1200 if sparse.issparse(A) else 320
+    count = max(math.ceil(n / most), 1)
+    return [(rows, A[rows]) for rows in spans(n, 8 * math.ceil(n / count / 8) or 1)]
+
+
+@compiled
+def _place(tile: Array, out: Array, slots: Indices, left: int) -> None:
+    for i in range(len(tile)):
+        source, target = tile[i], out[slots[i], left:]
+        for j in range(len(source)):
+            target[j] = source[j]
+
+
+@compiled
+def _place_twice(tile: Array, K: Array, top: int, left: int) -> None:
+    """Put a tile and its mirror image in place. On the diagonal, its lower half serves for both."""
+    height, width = tile.shape
+    for i in range(height):
+        source, target = tile[i], K[top + i, left:]
+        for j in range(width):
+            target[j] = source[j]
+    for first in range(0, width, 8):
+        for i in range(height):
+            for j in range(first, min(first + 8, i if top == left else width)):
+                K[left + j, top + i] = tile[i, j]
