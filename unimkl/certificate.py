@@ -106,7 +106,7 @@ def judge(problem: Problem, products: Products, theta: Array, intercepts: Array)
 def _faults(
     alpha: Array, lower: Array, upper: Array, total: float, intercepts: Array
 ) -> tuple[float, float, float, float]:
-    """alpha's size, its distance from its bounds and from its sum, and what the last adds to (D)."""
+    """alpha's size, its distances from its bounds and its sum, and what the last adds to (D)."""
     mass = outside = excess = shift = 0.0
     for t in range(len(alpha)):
         own = -total

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from unimkl.arrays import Array, Indices
-from unimkl.banks import low_rank
 from unimkl.banks.bank import Bank
+from unimkl.banks.features import Features, explicit, one_column
 from unimkl.banks.groups import Group, by_source
 from unimkl.banks.lazy import Lazy, MatrixFree
+from unimkl.banks.low_rank import LowRank
 from unimkl.banks.normalisation import check_normalisation, normalised
 from unimkl.banks.part import Part
 from unimkl.banks.radial import RadialFamily
@@ -73,26 +74,26 @@ class _Plan:
             self._add(Lazy(self._pairs(rest), self.budget), rest)
 
     def _features(self, groups: list[Group]) -> list[Group]:
-        found: list[low_rank.Features] = []
+        found: list[Features] = []
         taken, rest = [], []
         for whole in map(self._densified, groups):
             dense = isinstance(whole.A, np.ndarray) and whole.A.dtype == float
             column = dense and whole.A.shape[1] == 1 and len(whole.members) <= 100
             for group in [whole] if column else whole.by_distance():
                 # The features themselves are worth holding even past a tiny budget.
-                room = int(min(max(self.budget / (8 * self.n), 32), _MAX_RANK, self.n / 2))
-                features = low_rank.one_column(group.kernels, group.A, room) if column else None
+                room = int(min(max(self.budget / (16 * self.n), 32), _MAX_RANK, self.n / 2))
+                features = one_column(group.kernels, group.A, room) if column else None
                 if dense and not column and isinstance(group.kernels[0], FeatureKernel):
-                    fits = group.A.shape[1] < self.n / 2 and group.A.nbytes <= self.budget
-                    features = low_rank.explicit(group.A, len(group.members)) if fits else None
+                    fits = group.A.shape[1] < self.n / 2 and 2 * group.A.nbytes <= self.budget
+                    features = explicit(group.A, len(group.members)) if fits else None
                 if features is None or (found and self.budget < 0):
                     rest.append(group)
                 else:
-                    self.budget -= 8 * self.n * features.values.shape[1]
+                    self.budget -= 16 * self.n * features.values.shape[1]
                     found.append(features)
                     taken.append(group)
         if found:
-            self._add(low_rank.LowRank(found, self.n), taken)
+            self._add(LowRank(found, self.n), taken)
         return rest
 
     def _densified(self, group: Group) -> Group:

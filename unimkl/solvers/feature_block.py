@@ -34,8 +34,8 @@ class FeatureBlock:
         """The new alpha, with the extra penalty ½ softness ‖change‖²."""
         kernel, c = self.kernel, self.c + softness
         # With K = Z'Z, the change is each variable's response to the outputs Z'w + b.
-        size = kernel.root.shape[1] + self.has_intercept
-        penalty = np.append(np.ones(kernel.root.shape[1]), 0.0)  # none on the intercept
+        size = kernel.rank + self.has_intercept
+        penalty = np.append(np.ones(kernel.rank), 0.0)  # none on the intercept
         w, image, r = np.zeros(len(penalty)), np.zeros(len(penalty)), self.r.copy()
         hessian, old, was_free = np.diag(penalty), self.alpha, np.zeros(len(c), dtype=bool)
 
@@ -52,7 +52,7 @@ class FeatureBlock:
             step[:size] = scipy.linalg.cho_solve(
                 (U.T, True), (image - w)[:size], check_finite=False
             )
-            outputs = kernel.expand(kernel.root @ step[:-1]) + step[-1]
+            outputs = kernel.expand(step[:-1]) + step[-1]
             step *= penalty
 
             slope = partial(self._slope, c, r, outputs, float(step @ w), float(step @ step))

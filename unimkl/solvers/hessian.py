@@ -20,14 +20,14 @@ def hessian_factor(iterate: Iterate, limit: int, stride: float) -> Array:
     count too, with the more curvature the further they have to go.
     """
     factors = [np.empty((0, len(iterate.theta)))]
-    diagonal = iterate.products.bank.diagonal(iterate.theta)
+    diagonal = float(iterate.theta.dot(iterate.products.bank.sizes))  # a typical entry
     for task, machine in enumerate(iterate.machines):
         change = 0.3 * stride * machine.mass / max(machine.support, 1) + 1e-300
         free, index, resistance = _near(machine.free, machine.violation, diagonal, change)
         if free > limit:
             index = np.random.default_rng(0).permutation(np.flatnonzero(machine.free))[:limit]
         elif len(index) > (most := min(limit, 2 * free + 200)):
-            distance = np.where(machine.free, -1, resistance / (diagonal + 1e-300))[index]
+            distance = np.where(machine.free, -1, resistance)[index]
             index = np.sort(index[np.argsort(distance, kind="stable")[:most]])
         if len(index) == 0:
             continue
@@ -55,7 +55,7 @@ def hessian_factor(iterate: Iterate, limit: int, stride: float) -> Array:
 
 @compiled
 def _near(
-    free: Array, violation: Array, diagonal: Array, change: float
+    free: Array, violation: Array, diagonal: float, change: float
 ) -> tuple[int, Indices, Array]:
     """How many examples are free, those that a typical `change` frees, and their resistance."""
     index, resistance = np.empty(len(free), np.intp), np.zeros(len(free))
@@ -63,7 +63,7 @@ def _near(
     for i in range(len(free)):
         resistance[i] = 0.0 if free[i] else max(-violation[i], 0.0) / change
         index[found] = i
-        count, found = count + free[i], found + (free[i] or resistance[i] <= diagonal[i])
+        count, found = count + free[i], found + (free[i] or resistance[i] <= diagonal)
     return count, index[:found], resistance
 
 

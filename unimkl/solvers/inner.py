@@ -56,7 +56,7 @@ class InnerSolver:
                 self.size, idle = min(2 * self.size, _LARGEST_SET), 0
             earlier = earlier if idle else machine.dual
 
-            if isinstance(kernel, Quadratic) and len(kernel.active) < min(n / 4, _LARGEST_SET / 2):
+            if isinstance(kernel, Quadratic) and kernel.rank < min(n / 16, _LARGEST_SET / 2):
                 softness = self._improve_all(kernel, softness)
                 continue
             if len(index) < n:

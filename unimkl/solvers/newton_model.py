@@ -13,8 +13,8 @@ _ENTERING = 32  # kernels that one round of pricing takes from the top
 class Model:
     """Gradient -s/2 and Hessian W'W at x, in units where x's = 1.
 
-    The ball's `bend` adds diag(bend * s/2) to the Hessian. A `linear` model moves x on the simplex, and
-    can reach exact zeros. Any other moves log x.
+    The ball's `bend` adds diag(bend * s/2) to the Hessian. A `linear` model moves x on the
+    simplex, and can reach exact zeros. Any other moves log x.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Model:
         return floored(z)
 
     def _on_simplex(self, length: float) -> Array:
-        """The minimum of ½‖W(z - x)‖² - s'z/2, damped in proportion to the distance from optimal."""
+        """The minimum of ½‖W(z - x)‖² - s'z/2, damped by the distance from optimal."""
         x, s, W = self.x, self.s, self.W
         distance = max(1 - 1 / s.max(), 0)
         ridge = 1e-9 * (np.minimum(_squares(W), 1e3) + 1)
@@ -67,15 +67,19 @@ class Model:
             ridge += self.bend / 4 * (1 + np.sqrt(s))  # a secant, which is exact if W = 0
         # The further from the optimum, the less an exact minimum is worth.
         tolerance = 0.01 * distance * min(1, 10 * distance**0.5) + 1e-13
+        # A form falls like 1/x² as its own weight grows. This is the secant's curvature from its
+        # present value to 1: without it weights overshoot to zero, and then creep back.
+        bounded = s.clip(0.1, 10)
+        W = W * np.sqrt((np.sqrt(bounded) + 1) / (2 * bounded))
         if len(x) <= 2 * _ENTERING:
             z = _descend(W, ridge, s / 2, x.copy(), tolerance)
         else:
-            z = self._priced(ridge, tolerance)
+            z = self._priced(W, ridge, tolerance)
         return z if length > 0.05 else x + 20 * length * (z - x)
 
-    def _priced(self, ridge: Array, tolerance: float) -> Array:
+    def _priced(self, W: Array, ridge: Array, tolerance: float) -> Array:
         """Solve on some candidates, and add those whose slope says that they are missing."""
-        x, W = self.x, self.W
+        x = self.x
         # Without damping, a minimum needs no more kernels than the Hessian has rank.
         candidates = np.argsort(-x)[: min(np.count_nonzero(x), 2 * len(W) + 20, 1500)]
         z = np.zeros(len(x))

@@ -1,0 +1,75 @@
+"""Explicit features for kernels of low rank."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unimkl.arrays import Array
+from unimkl.kernels import Kernel
+
+PRECISION = 1e-13  # of a factorisation, relative to the kernel's diagonal
+
+
+class Features(NamedTuple):
+    """Kernels that share the features `values[codes]`, with a core each.
+
+    A core may be a vector, for a diagonal, or cover only the first few features.
+    """
+
+    values: Array
+    codes: Any
+    cores: Sequence[Array]
+
+
+def explicit(A: Array, count: int) -> Features:
+    """`count` copies of the inner product of the rows of A."""
+    return Features(A, slice(None), [np.ones(A.shape[1])] * count)
+
+
+def one_column(kernels: Sequence[Kernel], A: Array, max_rank: int) -> Features | None:
+    """An orthogonal basis on the column's distinct values that spans all its kernels, if small."""
+    points, codes = np.unique(A[:, 0], return_inverse=True)
+    points = points[:, None]
+    if len(points) <= 32:
+        return Features(np.eye(len(points)), codes, [k.block(points, points) for k in kernels])
+    basis, projections = np.empty((len(points), 0)), []
+    for kernel in kernels:
+        factorised = _pivoted_cholesky(kernel, points, max_rank)
+        if factorised is None:
+            return None
+        # Directions count by their eigenvalue, which is what dropping them would cost.
+        values, vectors = np.linalg.eigh(factorised.T @ factorised)
+        rest = factorised @ (vectors * np.sqrt(np.abs(values)))
+        rest -= basis @ (basis.T @ rest)
+        for _ in range(2):  # a Gram matrix resolves only half the digits at a time
+            basis, rest = _extend(basis, rest, PRECISION * values.max(initial=0))
+        if basis.shape[1] > max_rank:
+            return None
+        projections.append(basis.T @ factorised)
+    return Features(basis, codes, [P @ P.T for P in projections])
+
+
+def _pivoted_cholesky(kernel: Kernel, points: Array, max_rank: int) -> Array | None:
+    size = np.maximum(kernel.diagonal(points), 0)
+    rest, rows = size.copy(), np.empty((max_rank, len(points)))
+    for rank in range(max_rank):
+        pivot = int(rest.argmax())
+        if rest[pivot] <= PRECISION * size.max():
+            return rows[:rank].T
+        row = kernel.block(points[pivot : pivot + 1], points)[0] - rows[:rank, pivot] @ rows[:rank]
+        rows[rank] = row / np.sqrt(rest[pivot])
+        rest -= rows[rank] ** 2
+    return None
+
+
+def _extend(basis: Array, rest: Array, negligible: float) -> tuple[Array, Array]:
+    """Add the leading directions of `rest`, which is orthogonal to the basis, and take them out."""
+    values, vectors = np.linalg.eigh(rest.T @ rest)
+    kept = values > max(negligible**2, 1e-14 * values.max(initial=0))
+    if not kept.any():
+        return basis, rest
+    new = rest @ (vectors[:, kept] / np.sqrt(values[kept]))
+    new -= basis @ (basis.T @ new)
+    new = new @ np.linalg.inv(np.linalg.cholesky(new.T @ new)).T
+    return np.hstack([basis, new]), rest - new @ (new.T @ rest)
