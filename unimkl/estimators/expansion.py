@@ -17,7 +17,7 @@ _BATCH = 10_000_000  # per-kernel terms held at once
 def coefficients(solutions: Sequence[Solution]) -> tuple[Indices, Array, Array]:
     """The rows that any task uses, each task's alpha on those rows, and the intercepts."""
     alpha = np.concatenate([np.atleast_2d(solution.alpha.T) for solution in solutions])
-    support = alpha.any(axis=0).nonzero()[0]
+    support = np.flatnonzero(alpha.any(axis=0))
     intercepts = np.array([solution.intercept for solution in solutions]).ravel()
     return support, alpha.take(support, axis=1), intercepts
 

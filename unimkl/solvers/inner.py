@@ -16,7 +16,7 @@ from unimkl.solvers.feature_block import FeatureBlock
 from unimkl.solvers.machine import Machine
 
 _MAX_ROUNDS = 10_000
-_LARGEST_SET = 4096
+_LARGEST_SET = 4000
 
 
 class InnerSolver:
@@ -24,7 +24,8 @@ class InnerSolver:
 
     def __init__(self, machine: Machine) -> None:
         self.machine, self.n = machine, len(machine.y)
-        self.size = min(max(self.n // 12, 400), 1024)
+        # Sizes that are powers of two would make the rows of a block collide in the cache.
+        self.size = min(max(self.n // 12, 400), 1000)
 
     def solve(self, kernel: Combined, accuracy: float, floor: float, deadline: float) -> None:
         """Bring the duality gap to `accuracy` of the objective or of ‖w‖², whichever is less.

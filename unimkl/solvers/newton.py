@@ -53,7 +53,7 @@ class Newton(BallStep):
             # J rises like 1/x as a useful kernel's weight vanishes, which a quadratic model misses.
             # So weights shrink by factors until it is clear which of them belong at zero.
             bend = self.ball.bend(x)
-            linear = self.p == 1 and (slack < 0.3 or np.count_nonzero(x) < len(x))
+            linear = self.p == 1 and bool(slack < 0.3 or np.count_nonzero(x) < len(x))
             if linear and len(x) > _CROWD:
                 linear = bool(np.count_nonzero(x * bend > 0.1) <= _CROWD)
             self.model = Model(x, s, self.ball.pull(x, W), bend, self.p, linear)
