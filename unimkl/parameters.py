@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Hashable
 from copy import deepcopy
-from numbers import Real
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -52,18 +51,6 @@ class Parametrised:
         values = {name: getattr(self, name, None) for name in names}
         shown = (f"{name}={_show(value)}" for name, value in values.items() if value is not None)
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-def number(name: str, value: Any, low: float, high: float, ends: str = "[]") -> float:
-    """`value` as a float, if it lies between `low` and `high`; `ends` gives the brackets."""
-    if isinstance(value, Real):
-        x = float(value)
-        if (x >= low if ends[0] == "[" else x > low) and (
-            x <= high if ends[1] == "]" else x < high
-        ):
-            return x
-    interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
-    raise ValueError(f"{name} must be a number in {interval}, got {value!r}")
 
 
 def _same(a: Any, b: Any) -> bool:

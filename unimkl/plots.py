@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from unimkl.arguments import whole
 from unimkl.arrays import Array, Indices
 from unimkl.solution import Solution
 
@@ -111,9 +112,7 @@ def _names(model: Any, names: Sequence[str] | None, M: int) -> list[str]:
 
 
 def _heaviest(weights: Array, top: int) -> Indices:
-    if not (isinstance(top, int | np.integer) and top > 0):
-        raise ValueError(f"top must be a positive integer, not {top!r}.")
-    return np.argsort(-weights, kind="stable")[:top]
+    return np.argsort(-weights, kind="stable")[: whole("top", top)]
 
 
 def _axes(ax: "Axes | None", height: float = 4.0) -> "Axes":

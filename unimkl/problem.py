@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unimkl.arguments import positive
 from unimkl.arrays import Array
 from unimkl.banks import as_bank
 from unimkl.losses import Hinge, Loss
@@ -48,11 +49,9 @@ class Problem:
             raise ValueError(f"loss must be a loss object such as Hinge(), not {loss!r}.")
         if not isinstance(self.norm, Norm):
             raise ValueError(f"norm must be a norm object such as LpWeights(2), not {norm!r}.")
-        if not 0 < C < np.inf:
-            raise ValueError(f"C must be positive and finite, not {C}.")
         if self.loss.total and not fit_intercept:
             raise ValueError(f"{self.loss} needs fit_intercept=True: its intercept is the offset.")
-        self.C, self.fit_intercept = float(C), bool(fit_intercept)
+        self.C, self.fit_intercept = positive("C", C), bool(fit_intercept)
         self.bank = as_bank(kernels)
         self.n, self.M = self.bank.n, self.bank.M
         self.norm.check(self.M)

@@ -8,7 +8,8 @@ from sklearn.model_selection import cross_val_score
 from benchmarks.defaults import compare
 from tests.estimators.data import KERNELS, sample
 from unimkl.estimators import MKLClassifier, MKLClassifierCV, MKLRegressor
-from unimkl.kernels import Gaussian, Linear, Spectrum, WeightedDegree
+from unimkl.kernels import FunctionKernel, Gaussian, Linear, Spectrum, WeightedDegree
+from unimkl.norms import BlockLp
 
 X, TARGET, LABELS = sample()
 NEW = sample(25, seed=1)[0]
@@ -107,3 +108,22 @@ def test_reordered_or_missing_columns_are_refused(kernels, columns):
         for wrong in frame[columns[::-1]], frame[columns[:3]]:
             with pytest.raises(ValueError, match=r"feature|columns"):
                 method(wrong)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "cvxpy-dual"}, "GB of memory"),
+        ({"method": "simplex"}, "method must be"),
+        ({"method": "newton", "norm": BlockLp(3)}, "block-coordinate"),
+        ({"norm": BlockLp(1, weights=[1, 2, 3])}, "3 weights"),
+        ({"C": 0}, "C must be"),
+    ],
+)
+def test_refusals_come_before_any_kernel_is_computed(options, message):
+    def never(A, B):
+        raise AssertionError("a kernel was computed")
+
+    X = np.arange(20_000.0)[:, None]
+    with pytest.raises(ValueError, match=message):
+        MKLClassifier([FunctionKernel(never)] * 2, **options).fit(X, X[:, 0] % 2)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unimkl.arguments import row_weights
 from unimkl.banks.bank import Bank
 
 
@@ -18,9 +19,7 @@ def normalised(bank: Bank, normalize: str | None, sample_weight: ArrayLike | Non
     """
     if normalize not in ("multiplicative", "trace"):
         return bank
-    weight = np.ones(bank.n) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    if weight.shape != (bank.n,) or not (weight.min() >= 0 and 0 < weight.sum() < np.inf):
-        raise ValueError(f"sample_weight must be {bank.n} non-negative numbers, not all zero.")
+    weight = row_weights(sample_weight, bank.n)
     weight = weight / weight.sum()
     size = diagonal = bank.weighted_traces(weight)
     if normalize == "multiplicative":

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from unimkl.arguments import number
 from unimkl.arrays import Array, Indices
 from unimkl.banks.bank import Bank
 from unimkl.banks.features import Features, explicit, one_column
@@ -43,12 +44,13 @@ def kernel_bank(
     check_normalisation(normalize, ("multiplicative", "spherical", "trace"))
     if not isinstance(kernels, Sequence) or not all(isinstance(k, Kernel) for k in kernels):
         raise ValueError("kernels must be a list of kernels, such as [Linear(), Gaussian(0.1)].")
-    if not kernels or not cache_size > 0:
-        raise ValueError("At least one kernel and a positive cache_size are needed.")
+    if not kernels:
+        raise ValueError("At least one kernel is needed.")
+    budget = 1e6 * number("cache_size", cache_size, 0, np.inf, "(]")
     groups = by_source([spherical(k) for k in kernels] if normalize == "spherical" else kernels, X)
     for group in groups:
         _check_users_kernels(group)
-    parts, members = zip(*_Plan(groups, cache_size * 1e6).parts, strict=True)
+    parts, members = zip(*_Plan(groups, budget).parts, strict=True)
     bank = Bank(parts, members, _Labels(kernels), np.ones(len(kernels)))
     return normalised(bank, normalize, sample_weight)
 
@@ -146,10 +148,9 @@ def _grams(group: Group) -> list[Array]:
 
 
 def _check_users_kernels(group: Group) -> None:
-    """The built-in kernels are definite by construction; test the others on a sample."""
+    """Test them on a sample of rows."""
     for kernel in group.kernels:
-        inner = getattr(kernel, "kernel", kernel)
-        if hasattr(inner, "f") or not type(inner).__module__.startswith("unimkl."):
+        if not kernel.known_definite:
             rows = group.A[sample(group.A.shape[0], 200)]
             block = kernel.block(rows, rows)
             check_definite(block, kernel.label, np.abs(block.diagonal()).mean())

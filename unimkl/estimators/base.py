@@ -8,33 +8,29 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
+from unimkl.arguments import number, positive, row_weights
 from unimkl.arrays import Array
 from unimkl.banks import Bank
 from unimkl.banks.normalisation import check_normalisation
-from unimkl.estimators.computed import Computed, default_kernels
 from unimkl.estimators.expansion import Expansion, coefficients
-from unimkl.estimators.precomputed import Precomputed
-from unimkl.estimators.stack import KernelStack
-from unimkl.estimators.targets import Targets, checked_weights
+from unimkl.estimators.inputs import ReadsRows
+from unimkl.estimators.targets import Targets
 from unimkl.estimators.workers import spread
 from unimkl.kernels import Kernel
-from unimkl.kernels.columns import table
 from unimkl.losses import Loss
 from unimkl.norms import LpWeights, Norm
-from unimkl.parameters import number
 from unimkl.problem import Problem
 from unimkl.solution import Solution
 from unimkl.solvers import solve
+from unimkl.solvers.choice import choose
 
 
 @dataclass(repr=False, eq=False)
-class BaseMKL(BaseEstimator):
+class BaseMKL(ReadsRows, BaseEstimator):
     """The parameters, attributes and methods of every estimator.
 
     Args:
@@ -142,7 +138,7 @@ class BaseMKL(BaseEstimator):
 
     def _tasks(self, targets: Targets) -> list[dict[str, Any]]:
         """Arguments of `Problem`, for each set of kernel weights."""
-        shared = {"C": number("C", self.C, 0, np.inf, "()"), "fit_intercept": self.fit_intercept}
+        shared = {"C": positive("C", self.C), "fit_intercept": self.fit_intercept}
         weight = targets.weight if targets.task_weights is None else targets.task_weights
         if self.joint or targets.y.ndim == 1 or targets.y.shape[1] == 1:
             return [shared | {"y": targets.y, "sample_weight": weight}]
@@ -156,25 +152,23 @@ class BaseMKL(BaseEstimator):
         self.__dict__.pop("_expansion", None)
         check_normalisation(self.normalize, ("multiplicative", "spherical", "trace"))
         number("cache_size", self.cache_size, 0, np.inf, "(]")
-        shared = {
-            "loss": self._loss(),
-            "norm": LpWeights(self.p) if self.norm is None else self.norm,
-        }
+        loss, norm = self._loss(), LpWeights(self.p) if self.norm is None else self.norm
         X = self._rows(X, reset=True)
-        targets = self._targets(y, checked_weights(sample_weight, X.shape[0]))
+        targets = self._targets(y, row_weights(sample_weight, X.shape[0]))
         self._single, self._unit, self._origin = targets.y.ndim == 1, targets.unit, targets.origin
         self._source = self._choose_source(X, targets.weight)
+        statements = [{"loss": loss, "norm": norm} | task for task in self._tasks(targets)]
+        self._refuse_early(statements[0], X.shape[0])
         bank = self._source.bank(X, self.normalize, targets.weight, self.cache_size)
         self._names, self.kernel_scales_ = bank.names, bank.scale
-        return X, bank, [shared | task for task in self._tasks(targets)]
+        return X, bank, statements
 
-    def _choose_source(self, X: Any, weight: Array) -> Computed | Precomputed:
-        if self._precomputed:
-            return Precomputed(X, self.normalize == "spherical")
-        if self.kernels is None:
-            return Computed(default_kernels(X, weight), self.normalize)
-        kernels = [self.kernels] if isinstance(self.kernels, Kernel) else self.kernels
-        return Computed(list(kernels), self.normalize)  # type: ignore[arg-type]
+    def _refuse_early(self, statement: dict[str, Any], n: int) -> None:
+        """What `solve` would refuse for its norm, method or size is not worth computing kernels."""
+        if isinstance(norm := statement["norm"], Norm) and self._source.M:
+            norm.check(self._source.M)
+            y = np.reshape(statement.get("y", np.ones(n)), (n, -1)).T
+            choose(self.method, statement["loss"], norm, self._source.M, y)
 
     def _options(self) -> dict[str, Any]:
         names = "method", "tol", "interleaved", "backend", "max_iter", "time_limit", "verbose"
@@ -197,49 +191,6 @@ class BaseMKL(BaseEstimator):
     def _restored(self, by_task: Array) -> Array:
         outputs = by_task.T * self._unit + self._origin
         return outputs[:, 0] if self._single else outputs
-
-    def _new_rows(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return self._rows(X, reset=False)
-
-    def _rows(self, X: Any, reset: bool) -> Any:
-        """X with a `shape` and rows to index. Unless `reset`, its columns must be those of fit."""
-        if reset:
-            self.__dict__.pop("n_features_in_", None)
-        if self._precomputed:
-            return self._stack(X, reset)
-        if isinstance(X, KernelStack) or len((X := table(X)).shape) == 3:
-            raise ValueError("X looks like a stack of kernels: pass kernels='precomputed'.")
-        if not isinstance(self.kernels, list | tuple | Kernel | None):
-            raise ValueError(
-                f"kernels must be a list of kernels, 'precomputed' or None, not {self.kernels!r}."
-            )
-        labels = list(getattr(X, "columns", ()))
-        if self.kernels is None:
-            X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
-        else:
-            X = validate_data(self, X, reset=reset, skip_check_array=True)
-            if not X.shape or not X.shape[0]:
-                raise ValueError(f"X has shape {X.shape}, but at least one row is needed.")
-        if reset:
-            self._labels = labels
-        elif labels and self._labels and labels != self._labels:  # scikit-learn compares only text
-            raise ValueError("The columns of X differ from those in fit, or are in another order.")
-        return X.tocsr() if sparse.issparse(X) else X
-
-    def _stack(self, X: Any, reset: bool) -> KernelStack:
-        if isinstance(X, KernelStack):
-            return X
-        if not reset and isinstance(self._source, Precomputed) and self._source.reordered:
-            raise ValueError(
-                "The model was fitted on the rows of a KernelStack in another order, so the order "
-                "of these columns is unclear. Pass a KernelStack with that stack's columns."
-            )
-        return KernelStack(X)
-
-    @property
-    def _precomputed(self) -> bool:
-        return isinstance(self.kernels, str) and self.kernels == "precomputed"
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_expansion" in vars(self)

@@ -24,6 +24,10 @@ class Computed:
     kernels: list[Kernel]
     normalize: str | None
 
+    @property
+    def M(self) -> int:
+        return len(self.kernels)
+
     def bank(self, X: Any, normalize: str | None, weight: Array | None, cache_size: float) -> Bank:
         return kernel_bank(
             self.kernels, X, normalize=normalize, sample_weight=weight, cache_size=cache_size

@@ -14,14 +14,14 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
 from sklearn.utils.multiclass import check_classification_targets
 
+from unimkl.arguments import number, row_weights
 from unimkl.arrays import Array, Indices
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.classifier import Classification, MKLClassifier
 from unimkl.estimators.expansion import Expansion
 from unimkl.estimators.regressor import MKLRegressor, Regression
-from unimkl.estimators.targets import checked_targets, checked_weights
+from unimkl.estimators.targets import checked_targets
 from unimkl.estimators.workers import spread
-from unimkl.parameters import number
 from unimkl.problem import Problem
 from unimkl.solvers import solve_path
 
@@ -66,7 +66,7 @@ class Selection(BaseMKL):
         labels = checked_targets(y, rows.shape[0])
         if is_classifier(self):
             check_classification_targets(labels)  # splitters and scorers know fewer kinds than fit
-        weight = None if sample_weight is None else checked_weights(sample_weight, len(labels))
+        weight = None if sample_weight is None else row_weights(sample_weight, len(labels))
         splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
         if not (folds := list(splitter.split(rows, labels, groups))):
             raise ValueError("cv gives no folds.")

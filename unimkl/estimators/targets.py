@@ -1,9 +1,8 @@
-"""Checked targets and sample weights, as the solver sees them."""
+"""Checked targets, as the solver sees them."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from unimkl.arrays import Array
@@ -20,15 +19,6 @@ class Targets(NamedTuple):
     task_weights: Array | None = None
     unit: float | Array = 1.0
     origin: float | Array = 0.0
-
-
-def checked_weights(sample_weight: ArrayLike | None, n: int) -> Array:
-    weight = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=float)
-    if weight.shape not in ((), (n,)):
-        raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n} rows.")
-    if not (np.isfinite(weight).all() and (weight >= 0).all() and weight.any()):
-        raise ValueError("Sample weights must be finite and non-negative, and not all zero.")
-    return np.full(n, weight)
 
 
 def checked_targets(y: Any, n: int) -> Array:

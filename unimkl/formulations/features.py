@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from unimkl.arrays import Array
+from unimkl.norms import BlockLp, Norm
 from unimkl.problem import Problem
 
 _MEMORY = 8e9  # bytes
@@ -60,7 +61,7 @@ class Features:
 
 def exact(problem: Problem) -> Features:
     """A factor L_m of every kernel K_m = L_m L_m': the problem itself."""
-    check_size(problem, problem.M)
+    check_size(len(problem.targets), problem.n, problem.M)
     return Features(tuple(_factor(problem, problem.bank.gram(m)) for m in range(problem.M)))
 
 
@@ -69,7 +70,7 @@ def fixed(problem: Problem, theta: Array) -> Features:
     theta = np.array(theta, dtype=float)
     if theta.shape != (problem.M,) or not (np.isfinite(theta) & (theta >= 0)).all():
         raise ValueError(f"theta must hold {problem.M} finite weights >= 0, not {theta}.")
-    check_size(problem, 1)
+    check_size(len(problem.targets), problem.n, 1)
     return Features(plain=_factor(problem, weighted_sum(problem, theta)), theta=theta)
 
 
@@ -94,9 +95,13 @@ def tangent(problem: Problem, model: Model, frozen: Array) -> Features:
     return Features(blocks, sparse.csc_array(plain), offset, model.theta * frozen)
 
 
-def check_size(problem: Problem, kernels: int) -> None:
-    """Refuse a program that factors this many kernels, if it cannot fit in memory."""
-    T, n = problem.targets.shape
+def euclidean(norm: Norm, M: int) -> bool:
+    """Whether the norm fixes the weights, which leaves a program that even OSQP can take."""
+    return M == 1 or (isinstance(norm, BlockLp) and norm.q == 2)
+
+
+def check_size(T: int, n: int, kernels: int) -> None:
+    """Refuse a program that factors this many kernels for T tasks, if it cannot fit in memory."""
     size = _BYTES_PER_ENTRY * (kernels * T * n**2 + (T * n) ** 2) // 2
     try:
         if size > _MEMORY:
@@ -105,8 +110,8 @@ def check_size(problem: Problem, kernels: int) -> None:
     except MemoryError:
         raise ValueError(
             f"The cvxpy references would need about {size / 1e9:,.1f} GB of memory for "
-            f"n={n} and M={problem.M}, which is too much. Use the fast solvers: "
-            'solve(problem, "auto").'
+            f"n={n}, which is too much. Use the fast solvers: method='auto', with a loss whose "
+            "conjugate has a closed form."
         ) from None
 
 

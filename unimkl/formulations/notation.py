@@ -1,6 +1,7 @@
 """The symbols of one problem, and its loss and norm written in them."""
 
 from functools import cached_property
+from itertools import pairwise
 from textwrap import shorten
 from typing import Any
 
@@ -21,7 +22,7 @@ Feature = sp.Function("Feature")  # φ_m(x)
 
 def equal(*sides: Any) -> sp.Tuple:
     """a = b = ..., as relations that SymPy leaves alone."""
-    return sp.Tuple(*(sp.Eq(a, b, evaluate=False) for a, b in zip(sides, sides[1:], strict=False)))
+    return sp.Tuple(*(sp.Eq(a, b, evaluate=False) for a, b in pairwise(sides)))
 
 
 class Notation:

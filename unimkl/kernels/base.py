@@ -84,6 +84,11 @@ class Kernel(ABC):
         place = "" if self.columns is None else f" on {describe(self.columns)}"
         return self._formula() + place
 
+    @property
+    def known_definite(self) -> bool:
+        """True of the built-in formulas, but not of their subclasses, which may change them."""
+        return type(self).__module__.startswith("unimkl.")
+
     def _formula(self) -> str:
         given = [f"{k}={_brief(v)}" for k, v in self._parameters().items() if v is not None]
         return type(self).__name__ + (f"({', '.join(given)})" if given else "")

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from unimkl.arguments import positive, row_weights, whole
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns
-from unimkl.kernels.parameters import positive, whole
 from unimkl.kernels.radial import Gaussian, Radial
 
 Template = Kernel | Iterable[Kernel] | Callable[[Any], Kernel | Iterable[Kernel]]
@@ -48,10 +48,7 @@ def spread(
     """
     probe = _radial(kernel)(1.0, columns=columns)
     A = probe.prepare(X)
-    n = A.shape[0]
-    weight = np.ones(n) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
-    if weight.shape != (n,) or not ((weight >= 0).all() and 0 < weight.sum() < np.inf):
-        raise ValueError(f"sample_weight must be {n} finite numbers >= 0, not all zero")
+    weight = row_weights(sample_weight, A.shape[0])
     if not weight.all():
         A, weight = A[np.flatnonzero(weight)], weight[weight > 0]
     if not probe.distances(A[:1], A).any():  # their mean would differ from them by rounding
@@ -68,7 +65,7 @@ def per_feature(kernels: Template, features: int | Iterable[int] | Iterable[str]
         features: The number of columns, or their positions or names.
     """
     if isinstance(features, Integral):
-        features = range(whole("the number of features", features, 1))
+        features = range(whole("the number of features", features))
     is_table = getattr(features, "ndim", 1) != 1
     if is_table or isinstance(features, str) or not isinstance(features, Iterable):
         raise ValueError("features must be a number of columns, or a list of positions or names")

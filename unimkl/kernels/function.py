@@ -23,6 +23,8 @@ class FunctionKernel(Kernel):
     strings or graphs, reaches it as an object array, 1-D if there is one column.
     """
 
+    known_definite = False
+
     def __init__(
         self, f: Callable[[Any, Any], Any], *, columns: Columns = None, name: str | None = None
     ) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from unimkl.arguments import positive
 from unimkl.arrays import Array
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, Rows, entries, parse
 from unimkl.kernels.distances import CHI_SQUARE, MINIMUM, sums
-from unimkl.kernels.parameters import positive
 from unimkl.kernels.radial import Radial
 
 

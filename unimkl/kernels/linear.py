@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from unimkl.arguments import number, positive, whole
 from unimkl.arrays import Array
 from unimkl.kernels.base import FeatureKernel, Kernel
 from unimkl.kernels.columns import Columns, Rows
-from unimkl.kernels.parameters import positive, whole
 from unimkl.kernels.products import products, squared_norms
 from unimkl.runtime import compiled
 
@@ -45,9 +45,9 @@ class Polynomial(Kernel):
         columns: Columns = None,
         name: str | None = None,
     ) -> None:
-        self.degree = whole("degree", degree, 1)
+        self.degree = whole("degree", degree)
         self.gamma = None if gamma is None else positive("gamma", gamma)
-        self.coef0 = positive("coef0", coef0, or_zero=True)
+        self.coef0 = number("coef0", coef0, 0, np.inf, "[)")
         super().__init__(columns=columns, name=name)
 
     def block(self, A: Rows, B: Rows) -> Array:

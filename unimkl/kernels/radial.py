@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 
+from unimkl.arguments import positive
 from unimkl.arrays import Array
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, Rows
 from unimkl.kernels.distances import ABSOLUTE, squared_distances, sums
 from unimkl.kernels.exponential import decay
-from unimkl.kernels.parameters import positive
 
 
 class Radial(Kernel):

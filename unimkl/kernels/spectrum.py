@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from unimkl.arguments import whole
 from unimkl.arrays import Array
 from unimkl.kernels.base import FeatureKernel
 from unimkl.kernels.columns import Columns, Rows
-from unimkl.kernels.parameters import whole
 from unimkl.kernels.sequences import ALPHABET, StringKernel
 from unimkl.runtime import compiled
 
@@ -38,7 +38,7 @@ class Spectrum(StringKernel, FeatureKernel):
         window: slice | None = None,
         name: str | None = None,
     ) -> None:
-        self.k = whole("k", k, 1)
+        self.k = whole("k", k)
         super().__init__(columns=columns, window=window, name=name)
 
     def prepare(self, X: Any) -> Rows:

@@ -24,6 +24,10 @@ class Spherical(Kernel):
     def matrix_free(self) -> bool:  # type: ignore[override]
         return self.kernel.matrix_free
 
+    @property
+    def known_definite(self) -> bool:
+        return self.kernel.known_definite
+
     def prepare(self, X: Any) -> Rows:
         return self.kernel.prepare(X)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from unimkl.arguments import whole
 from unimkl.arrays import Array
 from unimkl.kernels.columns import Columns, parse
-from unimkl.kernels.parameters import whole
 from unimkl.kernels.sequences import StringKernel
 from unimkl.kernels.tries import weighted_matches
 from unimkl.runtime import compiled
@@ -42,7 +42,7 @@ class WeightedDegree(StringKernel):
         window: slice | None = None,
         name: str | None = None,
     ) -> None:
-        self.degree = whole("degree", degree, 1)
+        self.degree = whole("degree", degree)
         self.shift = whole("shift", shift, 0)
         super().__init__(columns=columns, window=window, name=name)
 

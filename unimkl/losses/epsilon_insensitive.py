@@ -3,10 +3,10 @@
 import numpy as np
 
 from unimkl import ops
+from unimkl.arguments import number
 from unimkl.arrays import Array
 from unimkl.losses.base import Loss
 from unimkl.ops import Value
-from unimkl.parameters import number
 
 
 class EpsilonInsensitive(Loss):

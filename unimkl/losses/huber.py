@@ -1,12 +1,10 @@
 """Huber's robust regression loss."""
 
-import numpy as np
-
 from unimkl import ops
+from unimkl.arguments import positive
 from unimkl.arrays import Array
 from unimkl.losses.base import Loss
 from unimkl.ops import Value
-from unimkl.parameters import number
 
 
 class Huber(Loss):
@@ -15,7 +13,7 @@ class Huber(Loss):
     quadratic = True
 
     def __init__(self, delta: float = 1.0) -> None:
-        self.delta = number("delta", delta, 0, np.inf, "()")
+        self.delta = positive("delta", delta)
 
     def __call__(self, t: Value, y: Value) -> Value:
         return ops.huber(y - t, self.delta)

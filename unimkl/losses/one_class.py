@@ -1,10 +1,10 @@
 """The loss of the one-class support vector machine."""
 
 from unimkl import ops
+from unimkl.arguments import number
 from unimkl.arrays import Array
 from unimkl.losses.base import Loss
 from unimkl.ops import Value
-from unimkl.parameters import number
 
 
 class OneClass(Loss):

@@ -1,10 +1,10 @@
 """The pinball loss of quantile regression."""
 
 from unimkl import ops
+from unimkl.arguments import number
 from unimkl.arrays import Array
 from unimkl.losses.base import Loss
 from unimkl.ops import Value
-from unimkl.parameters import number
 
 
 class Quantile(Loss):

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unimkl import ops
+from unimkl.arguments import number
 from unimkl.arrays import Array
 from unimkl.norms.ball import Ball
 from unimkl.norms.base import Norm
 from unimkl.ops import Value
-from unimkl.parameters import number
 
 FLOOR = 1e-12  # of u, relative to its largest entry: above q = 2, θ is a negative power of u
 

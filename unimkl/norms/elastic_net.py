@@ -3,11 +3,11 @@
 import numpy as np
 
 from unimkl import ops
+from unimkl.arguments import number
 from unimkl.arrays import Array
 from unimkl.norms.ball import Ball
 from unimkl.norms.base import Norm
 from unimkl.ops import Value
-from unimkl.parameters import number
 
 
 class ElasticNet(Norm):

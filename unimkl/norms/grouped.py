@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from unimkl import ops
+from unimkl.arguments import number
 from unimkl.arrays import Array, Indices
 from unimkl.norms.ball import Ball
 from unimkl.norms.base import Norm
 from unimkl.norms.block_lp import FLOOR, BlockLp, conjugate_exponent, dual_step, primal_step
 from unimkl.ops import Value
-from unimkl.parameters import number
 
 
 class Grouped(Norm):

@@ -31,10 +31,10 @@ class Log:
 
     best: Candidate
 
-    def __init__(self, tol: float, time_limit: float | None, bar: tqdm | None) -> None:
+    def __init__(self, tol: float, time_limit: float, bar: tqdm | None) -> None:
         self.tol, self.bar = tol, bar
         self.started = time.perf_counter()
-        self.deadline = self.started + (np.inf if time_limit is None else time_limit)
+        self.deadline = self.started + time_limit
         self.history: list[Record] = []
 
     def add(self, candidate: Candidate) -> None:

@@ -18,7 +18,6 @@ from unimkl.formulations import backends, features
 from unimkl.formulations.features import Features, Model
 from unimkl.formulations.programs import DualProgram, PrimalProgram
 from unimkl.formulations.units import centres, guess_units, lone_weights, measure_units
-from unimkl.norms import BlockLp
 from unimkl.problem import Problem
 from unimkl.solvers import polish
 from unimkl.solvers.caps import Caps
@@ -65,9 +64,7 @@ class _Search:
     def run(self) -> None:
         problem = self.problem
         retries = backends.lookup(self.backend).retries
-        # A Euclidean norm fixes the weights, and leaves a program that even OSQP can take.
-        known = problem.M == 1 or (isinstance(problem.norm, BlockLp) and problem.norm.q == 2)
-        features.check_size(problem, 1 if known else problem.M)
+        known = features.euclidean(problem.norm, problem.M)
         theta = lone_weights(problem)
         self.whole = features.fixed(problem, theta) if known else features.exact(problem)
         idle = Model.from_rows(problem, np.zeros(1), theta, centres(problem))

@@ -2,11 +2,11 @@
 
 import math
 
+from unimkl.arguments import whole
 from unimkl.theory.bound import Bound
 from unimkl.theory.conditions import (
     NotApplicable,
     check_class,
-    check_count,
     check_positive,
     require_low_correlation,
 )
@@ -84,7 +84,7 @@ def _polynomial_exponent(
 ) -> float:
     """The best s, after checking the conditions. The closed forms rise with s M^(1/s)."""
     check_class(q, D, n=n)
-    check_count(M=M)
+    whole("M", M)
     check_positive(alpha=alpha, d=d, B=B, L=L, F=F)
     require_low_correlation(c_delta)
     if alpha <= 1:

@@ -5,8 +5,8 @@ from numbers import Real
 
 import numpy as np
 
+from unimkl.arguments import number, positive
 from unimkl.arrays import Array
-from unimkl.parameters import number
 
 ROUNDING = 1e-5  # relative; allows for eigenvalues computed from single-precision kernels
 
@@ -17,13 +17,7 @@ class NotApplicable(ValueError):
 
 def check_positive(**values: float) -> None:
     for name, value in values.items():
-        number(name, value, 0, math.inf, "()")
-
-
-def check_count(**values: float) -> None:
-    for name, value in values.items():
-        if number(name, value, 1, math.inf, "[)") % 1:
-            raise ValueError(f"{name} must be a whole number, got {value!r}")
+        positive(name, value)
 
 
 def check_class(q: float, D: float, *, n: float = 1, r: float = math.inf) -> None:

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh, eigvalsh
 
+from unimkl.arguments import number, whole
 from unimkl.arrays import Array
 from unimkl.banks import as_bank
-from unimkl.parameters import number
-from unimkl.theory.conditions import check_count
 from unimkl.theory.spectra import Eigenvalues
 
 _MOST_ROWS = 5000
@@ -54,10 +53,10 @@ def estimate_spectra(
         coverage: The share of each trace held by the eigenvectors that estimate `c_delta`.
         random_state: Seeds the choice of rows.
     """
-    check_count(max_rows=max_rows)
+    max_rows = whole("max_rows", max_rows)
     number("coverage", coverage, 0, 1, "(]")
     bank = as_bank(kernels)
-    rows = min(bank.n, int(max_rows))
+    rows = min(bank.n, max_rows)
     if rows > _MOST_ROWS:
         raise ValueError(f"max_rows must be at most {_MOST_ROWS}: each kernel costs rows³ work")
     index = np.sort(np.random.default_rng(random_state).choice(bank.n, rows, replace=False))
@@ -96,13 +95,12 @@ def fit_decay(values: ArrayLike, *, leading: int | None = None) -> Decay:
     spectra = -np.sort(-Eigenvalues(values).values)
     if leading is None:
         leading = max(3, spectra.shape[1] // 10)
-    check_count(leading=leading)
-    number("leading", leading, 3, np.inf)
+    leading = whole("leading", leading, 3)
     rank = resolved(spectra).sum(axis=1)
     alpha, d = np.full((2, len(spectra)), np.nan)
     for m in np.flatnonzero(rank >= 3):
         log_j, log_value = np.log(np.arange(1, rank[m] + 1)), np.log(spectra[m, : rank[m]])
-        alpha[m] = -np.polyfit(log_j[: int(leading)], log_value[: int(leading)], 1)[0]
+        alpha[m] = -np.polyfit(log_j[:leading], log_value[:leading], 1)[0]
         d[m] = np.exp((log_value + alpha[m] * log_j).max())
     return Decay(alpha, d, rank)
 

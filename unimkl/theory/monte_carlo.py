@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.sparse import diags_array
 
 from unimkl import ops
+from unimkl.arguments import whole
 from unimkl.arrays import Array, Indices
 from unimkl.banks import as_bank
 from unimkl.norms.block_lp import conjugate_exponent
-from unimkl.parameters import number
-from unimkl.theory.conditions import ROUNDING, check_class, check_count
+from unimkl.theory.conditions import ROUNDING, check_class
 from unimkl.theory.estimation import eigen_directions
 from unimkl.theory.spectra import Eigenvalues
 
@@ -119,16 +119,14 @@ def simulated_complexity(
     These kernels have the given (M, J) spectra, c_δ = 1 and k_m(x, x) = Σ_j λ_mj.
     """
     check_class(q, D, r=r)
-    check_count(n=n)
+    n = whole("n", n)
     values, rng = Eigenvalues(spectra).values, np.random.default_rng(random_state)
     _check_size(values.size)
     roots = np.sqrt(values).ravel()
     labels = np.indices(values.shape)[0].ravel()
     supremum = _supremum(diags_array(roots, format="csr"), labels, r, q, D)
     # Σ_i σ_i φ_j(x_i) is a sum of n fair signs, independently for each feature j.
-    return _average(
-        lambda: supremum(roots * (2 * rng.binomial(int(n), 0.5, len(roots)) / n - 1)), draws
-    )
+    return _average(lambda: supremum(roots * (2 * rng.binomial(n, 0.5, len(roots)) / n - 1)), draws)
 
 
 def _supremum(root: Any, labels: Indices, r: float, q: float, D: float) -> Callable[[Array], float]:
@@ -161,9 +159,7 @@ def _supremum(root: Any, labels: Indices, r: float, q: float, D: float) -> Calla
 
 
 def _average(draw: Callable[[], float], draws: int) -> Estimate:
-    check_count(draws=draws)
-    number("draws", draws, 2, math.inf)
-    values = np.array([draw() for _ in range(int(draws))])
+    values = np.array([draw() for _ in range(whole("draws", draws, 2))])
     return Estimate(float(values.mean()), float(values.std(ddof=1) / math.sqrt(draws)), len(values))
 
 

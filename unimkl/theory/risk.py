@@ -11,12 +11,11 @@ from functools import partial
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
+from unimkl.arguments import number, whole
 from unimkl.norms.block_lp import conjugate_exponent
-from unimkl.parameters import number
 from unimkl.theory.bound import Bound, choose
 from unimkl.theory.conditions import (
     check_class,
-    check_count,
     check_positive,
 )
 from unimkl.theory.global_bounds import global_population_bound
@@ -81,7 +80,7 @@ def global_excess_risk_bound(
 ) -> Bound:
     """2 L R + L W √(2x/n), from a bound R on the population's global complexity. It needs no F."""
     check_class(q, D, n=n)
-    check_count(M=M)
+    whole("M", M)
     check_positive(B=B, L=L, x=x)
     number("complexity", complexity, 0, math.inf, "[)")
     R = complexity if isinstance(complexity, Bound) else Bound(complexity, "global")

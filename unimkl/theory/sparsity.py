@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unimkl.arguments import number, whole
 from unimkl.norms.block_lp import conjugate_exponent
 from unimkl.ops import pnorm
-from unimkl.parameters import number
-from unimkl.theory.conditions import check_count
 from unimkl.theory.exponents import block_factor, minimise
 
 _MOST_KERNELS = 10_000_000
@@ -23,7 +22,7 @@ class BestNorm(NamedTuple):
 
 def smallest_radius(beta: float, *, M: int, q: float) -> float:
     """D = ‖(m^(−β))_m‖_q, the radius of the smallest class that holds the best predictor."""
-    check_count(M=M)
+    whole("M", M)
     q, beta = number("q", q, 1, math.inf), number("beta", beta, 0, math.inf)
     if M > _MOST_KERNELS:
         raise ValueError(f"M must be at most {_MOST_KERNELS:,}, got {M:,}")
@@ -36,7 +35,7 @@ def best_p(beta: float, *, M: int) -> BestNorm:
     β = 0 makes all kernels equally useful, and a large β only the first. The comparison is
     between upper bounds: it explains why an intermediate p can win, and is no tuning rule.
     """
-    check_count(M=M)
+    whole("M", M)
     # Below the q with q* = ln M the radius grows and the factor stays, so s = q* at the optimum.
     _, s = minimise(
         lambda s: smallest_radius(beta, M=M, q=conjugate_exponent(s)) * block_factor(M, s),

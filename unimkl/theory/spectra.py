@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import zeta
 
+from unimkl.arguments import whole
 from unimkl.arrays import Array
 from unimkl.runtime import compiled
-from unimkl.theory.conditions import ROUNDING, check_count
+from unimkl.theory.conditions import ROUNDING
 
 
 class Spectra(ABC):
@@ -83,8 +84,7 @@ class _Law(Spectra):
     """A decreasing λ_j. Each parameter is one number for all kernels, or one for each."""
 
     def __init__(self, M: int, **parameters: ArrayLike) -> None:
-        check_count(M=M)
-        self.M = int(M)
+        self.M = whole("M", M)
         self._given = parameters
 
     def _parameter(self, name: str, above: float = 0) -> Array:
