@@ -54,6 +54,7 @@ CASES = {
         {"LowRank"},
     ),
     "strings": ([WeightedDegree(4, shift=1), Spectrum(2), Spectrum(5)], DNA, 0.002, {"MatrixFree"}),
+    "short k-mers": ([Spectrum(1), Spectrum(2), Spectrum(6)], DNA, 0.1, {"LowRank", "MatrixFree"}),
     "sparse": (
         [Linear(), Gaussian(0.1)],
         sparse.random_array((N, 3000), density=0.01, random_state=0).tocsr(),
