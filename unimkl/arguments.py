@@ -1,4 +1,4 @@
-"""Checks on the numbers that users pass. Each returns the value in its plain type."""
+"""Checks on the values that users pass. Each returns the value in its plain type."""
 
 import math
 from numbers import Real
@@ -31,6 +31,13 @@ def whole(name: str, value: Any, least: int = 1) -> int:
     if (x := _real(value)).is_integer() and x >= least:
         return int(x)
     raise ValueError(f"{name} must be a whole number >= {least}, got {value!r}")
+
+
+def flag(name: str, value: Any) -> bool:
+    """The truth of anything but text, since "False" would be true."""
+    if isinstance(value, str):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
 
 
 def row_weights(sample_weight: ArrayLike | None, n: int) -> Array:

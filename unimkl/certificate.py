@@ -48,7 +48,8 @@ def certify(
         ("intercept", intercept, [(), (len(problem.targets),)]),
     ):
         if value.shape not in shapes:
-            raise ValueError(f"{name} has shape {value.shape}; expected {shapes[-1]}.")
+            hint = " Examples outside the support need an entry too: 0." * (name == "alpha")
+            raise ValueError(f"{name} has shape {value.shape}; expected {shapes[-1]}.{hint}")
         if not np.isfinite(value).all():
             raise ValueError(f"{name} has non-finite entries (NaN or infinity).")
     if intercept.any() and not problem.fit_intercept:

@@ -98,7 +98,10 @@ def _solutions(model: Any) -> list[Solution]:
     found = getattr(model, "solution_", model)
     solutions = found if isinstance(found, list) else [found]
     if not solutions or not all(isinstance(solution, Solution) for solution in solutions):
-        raise ValueError(f"Expected a Solution or a fitted estimator, not {model!r}.")
+        raise ValueError(
+            f"Expected a Solution or a fitted estimator of unimkl, not {model!r}. From a Pipeline "
+            "pass pipeline[-1], and from a search its best_estimator_."
+        )
     return solutions
 
 

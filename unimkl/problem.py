@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unimkl.arguments import positive
+from unimkl.arguments import flag, positive
 from unimkl.arrays import Array
 from unimkl.banks import as_bank
 from unimkl.losses import Hinge, Loss
@@ -51,7 +51,7 @@ class Problem:
             raise ValueError(f"norm must be a norm object such as LpWeights(2), not {norm!r}.")
         if self.loss.total and not fit_intercept:
             raise ValueError(f"{self.loss} needs fit_intercept=True: its intercept is the offset.")
-        self.C, self.fit_intercept = positive("C", C), bool(fit_intercept)
+        self.C, self.fit_intercept = positive("C", C), flag("fit_intercept", fit_intercept)
         self.bank = as_bank(kernels)
         self.n, self.M = self.bank.n, self.bank.M
         self.norm.check(self.M)

@@ -14,7 +14,7 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 from tests.estimators.data import KERNELS, NORMALISATIONS, grams, normalised, outputs, sample
 from unimkl import certify, solve, theory
 from unimkl.estimators import MKLClassifier, MKLClassifierCV, MKLOneClass, MKLRegressor
-from unimkl.kernels import Gaussian, Linear
+from unimkl.kernels import Gaussian, Linear, per_feature
 from unimkl.losses import EpsilonInsensitive, Hinge, Quantile, Squared
 from unimkl.norms import ElasticNet, LpWeights
 
@@ -208,3 +208,18 @@ def test_pickles_are_small_and_predict_identically_in_a_new_process():
 def test_bad_input_is_named(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize("nu", [0.05, 0.3, 1.0])
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("levels", [2, 3, 1000])
+@pytest.mark.parametrize("kernels", [None, per_feature(Gaussian(), 3)])
+def test_one_class_flags_at_most_nu_however_many_rows_tie(kernels, levels, p, nu):
+    rng = np.random.default_rng(levels)
+    Z, weight = rng.integers(0, levels, (200, 3)) * 2 / levels, rng.integers(0, 3, 200)
+    model = MKLOneClass(kernels, nu=nu, p=p).fit(Z, sample_weight=weight)
+    flagged = np.average(model.predict(Z) < 0, weights=weight)
+    assert flagged <= nu and (levels < 1000 or flagged > nu - 0.1)
+    found, unit = model.solution_, nu * weight.sum()
+    problem = model.problem(Z, sample_weight=weight)
+    assert certify(problem, found.alpha, found.theta, model.intercept_[0] / unit).gap <= 1e-4

@@ -39,6 +39,10 @@ def test_scores_equal_a_grid_search(search, rows, y, options, scoring):
     grid = GridSearchCV(PLAIN[search](**options), {"C": Cs, "p": ps}, cv=3, scoring=scoring)
     grid.fit(rows, y)
     assert ours.cv_results_["params"] == grid.cv_results_["params"]
+    for key in "param_C", "param_p":
+        assert list(ours.cv_results_[key]) == list(grid.cv_results_[key])
+    mean = ours.cv_results_["mean_test_score"]
+    assert list(ours.cv_results_["rank_test_score"]) == [1 + sum(mean > own) for own in mean]
     for key in "mean_test_score", "std_test_score", "split1_test_score":
         assert ours.cv_results_[key] == approx(grid.cv_results_[key], abs=1e-3)
     assert ours.best_params_ == grid.best_params_ == {"C": ours.C_, "p": ours.p_}

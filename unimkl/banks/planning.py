@@ -1,5 +1,6 @@
 """Banks from kernel functions: choosing how to hold each kernel within a memory budget."""
 
+import reprlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -43,7 +44,10 @@ def kernel_bank(
     """
     check_normalisation(normalize, ("multiplicative", "spherical", "trace"))
     if not isinstance(kernels, Sequence) or not all(isinstance(k, Kernel) for k in kernels):
-        raise ValueError("kernels must be a list of kernels, such as [Linear(), Gaussian(0.1)].")
+        raise ValueError(
+            "kernels must be a list of kernel objects, such as [Linear(), Gaussian(0.1)], not "
+            f"{reprlib.repr(kernels)}. Call a class, and wrap a function in FunctionKernel."
+        )
     if not kernels:
         raise ValueError("At least one kernel is needed.")
     budget = 1e6 * number("cache_size", cache_size, 0, np.inf, "(]")

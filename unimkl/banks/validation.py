@@ -22,11 +22,16 @@ def gram_matrices(grams: Any, names: Sequence[str]) -> list[Array]:
     """Square float matrices of one size and dtype with contiguous rows; views where possible."""
     matrices: list[Array] = []
     for name, gram in zip(names, grams, strict=True):
+        if callable(gram):
+            raise ValueError(
+                f"{name} is a function, not a Gram matrix. Pass kernel(X) for each kernel, or "
+                "unimkl.banks.kernel_bank(kernels, X)."
+            )
         gram = np.asarray(gram.toarray() if scipy.sparse.issparse(gram) else gram)
         if gram.ndim != 2 or gram.shape[0] != gram.shape[1] or not gram.size:
             raise ValueError(
                 f"{name} has shape {gram.shape}, not that of a square Gram matrix. "
-                "Pass an (M, n, n) array or a list of n x n matrices."
+                "Pass an (M, n, n) array or a list of n x n matrices: for one kernel K, [K]."
             )
         if matrices and gram.shape != matrices[0].shape:
             raise ValueError(
@@ -95,7 +100,7 @@ def check_entries(gram: Array, name: str) -> None:
 
 
 def check_definite(block: Array, name: str, size: float) -> None:
-    _check_eigenvalue(np.linalg.eigvalsh(block)[0], len(block), _noise(block, size), name)
+    _check_eigenvalue(np.linalg.eigvalsh(block)[0], len(block), block, size, name)
 
 
 def check_forms(products: Products) -> None:
@@ -105,25 +110,41 @@ def check_forms(products: Products) -> None:
     bank, squared, size = products.bank, products.squared, products.bank.sizes
     for m in np.flatnonzero(products.forms < -_NOISE * np.sqrt(bank.n) * size * squared).tolist():
         raw = bank.block(m, sample(bank.n, 64)) / bank.scale[m]
-        noise = bank.scale[m] * _noise(raw, size[m] / bank.scale[m])
-        _check_eigenvalue(products.forms[m] / squared, bank.n, noise, bank.names[m])
+        least, own = products.forms[m] / squared / bank.scale[m], size[m] / bank.scale[m]
+        _check_eigenvalue(least, bank.n, raw, own, bank.names[m])
 
 
-def _check_eigenvalue(least: float, n: int, noise: float, name: str) -> None:
-    if least < -2 * np.sqrt(n) * noise:
-        raise ValueError(
-            f"{name} is indefinite (not positive semidefinite): it has an eigenvalue of "
-            f"{least:.3g} or less, more than rounding explains. Sigmoid kernels and distance "
-            "matrices are not valid kernels."
+def _check_eigenvalue(least: float, n: int, entries: Array, size: float, name: str) -> None:
+    """`least` bounds an eigenvalue of n examples' kernel, of which `entries` are some."""
+    if least >= -2 * np.sqrt(n) * _noise(entries, size):
+        return
+    cause = (
+        "more than rounding explains. Sigmoid kernels and distance matrices are not valid kernels."
+    )
+    decimals = _decimals(entries)
+    if decimals is not None and least >= -np.sqrt(n) * 10.0**-decimals:
+        cause = (
+            f"and its entries have only {decimals} decimals. If it was rounded, that is too coarse "
+            "to certify a solution: keep at least 4."
         )
+    raise ValueError(
+        f"{name} is indefinite (not positive semidefinite): it has an eigenvalue of "
+        f"{least:.3g} or less, {cause}"
+    )
 
 
 def _noise(gram: Array, size: float) -> float:
     """How far an entry may be off: a fraction of `size`, or the last decimal it was rounded to."""
-    with np.errstate(invalid="ignore"):
-        for decimals in range(12):
-            shifted = gram[:64, :64].astype(float) * 10.0**decimals
-            if (np.abs(shifted - shifted.round()) <= 2e-7 * np.abs(shifted)).all():
-                # Whole numbers, tenths and hundredths are more likely exact than rounded.
-                return max(_NOISE * size, 10.0**-decimals * (decimals > 2))
-    return _NOISE * size
+    decimals = _decimals(gram) or 0
+    # Whole numbers, tenths and hundredths are more likely exact than rounded.
+    return max(_NOISE * size, 10.0**-decimals * (decimals > 2))
+
+
+@np.errstate(invalid="ignore")
+def _decimals(gram: Array) -> int | None:
+    """How many decimals the entries have, if they are few."""
+    for decimals in range(12):
+        shifted = gram[:64, :64].astype(float) * 10.0**decimals
+        if (np.abs(shifted - shifted.round()) <= 2e-7 * np.abs(shifted)).all():
+            return decimals
+    return None

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from unimkl.arguments import number, positive, row_weights
+from unimkl.arguments import flag, number, positive, row_weights
 from unimkl.arrays import Array
 from unimkl.banks import Bank
 from unimkl.banks.normalisation import check_normalisation
@@ -83,6 +83,7 @@ class BaseMKL(ReadsRows, BaseEstimator):
                 ConvergenceWarning,
                 stacklevel=2,
             )
+        self._settle(bank, statements[0], solutions[0])
         self._adopt(solutions)
         self._expansion = Expansion(self._source, X, bank.scale, solutions)
         return self
@@ -136,11 +137,14 @@ class BaseMKL(ReadsRows, BaseEstimator):
     def _loss(self) -> Loss:
         raise NotImplementedError
 
+    def _settle(self, bank: Bank, statement: dict[str, Any], solution: Solution) -> None:
+        """A chance to move `_origin`, once the first task is solved."""
+
     def _tasks(self, targets: Targets) -> list[dict[str, Any]]:
         """Arguments of `Problem`, for each set of kernel weights."""
         shared = {"C": positive("C", self.C), "fit_intercept": self.fit_intercept}
         weight = targets.weight if targets.task_weights is None else targets.task_weights
-        if self.joint or targets.y.ndim == 1 or targets.y.shape[1] == 1:
+        if flag("joint", self.joint) or targets.y.ndim == 1 or targets.y.shape[1] == 1:
             return [shared | {"y": targets.y, "sample_weight": weight}]
         columns = zip(targets.y.T, np.broadcast_to(weight.T, targets.y.T.shape), strict=True)
         return [shared | {"y": y, "sample_weight": w} for y, w in columns]
@@ -168,7 +172,7 @@ class BaseMKL(ReadsRows, BaseEstimator):
         if isinstance(norm := statement["norm"], Norm) and self._source.M:
             norm.check(self._source.M)
             y = np.reshape(statement.get("y", np.ones(n)), (n, -1)).T
-            choose(self.method, statement["loss"], norm, self._source.M, y)
+            choose(self.method, self.backend, statement["loss"], norm, self._source.M, y)
 
     def _options(self) -> dict[str, Any]:
         names = "method", "tol", "interleaved", "backend", "max_iter", "time_limit", "verbose"

@@ -40,6 +40,7 @@ class ReadsRows:
             )
         labels = list(getattr(X, "columns", ()))
         if self.kernels is None:
+            _refuse_text(X)
             X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
         else:
             X = validate_data(self, X, reset=reset, skip_check_array=True)
@@ -72,3 +73,16 @@ class ReadsRows:
             return Computed(default_kernels(X, weight), self.normalize)
         kernels = [self.kernels] if isinstance(self.kernels, Kernel) else self.kernels
         return Computed(list(kernels), self.normalize)  # type: ignore[arg-type]
+
+
+def _refuse_text(X: Any) -> None:
+    """Name a frame's column that is not numbers, which scikit-learn's message does not."""
+    for name, column in X.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
+        try:
+            if column.dtype.kind not in "biufc":
+                column.astype(float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"The default kernels need numbers, but column {name!r} does not hold them "
+                f"({error}). Encode it, or pass kernels that choose their columns."
+            ) from None

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from unimkl.arrays import Array
+from unimkl.banks import Bank
 from unimkl.estimators.base import BaseMKL, chosen_loss
 from unimkl.estimators.targets import Targets
 from unimkl.losses import Loss, OneClass
+from unimkl.solution import Solution
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -21,7 +23,7 @@ class MKLOneClass(OutlierMixin, BaseMKL):
 
     Args:
         p: Kernel weights satisfy ‖theta‖_p ≤ 1: sparse at 1, all equal at infinity.
-        nu: At most about this share of the training rows falls outside.
+        nu: At most this share of the training rows falls outside.
         loss: A loss object that needs no targets, in place of `OneClass(nu)`.
     """
 
@@ -53,6 +55,19 @@ class MKLOneClass(OutlierMixin, BaseMKL):
     def _targets(self, y: Any, weight: Array) -> Targets:
         unit = weight.sum() / self._loss().costs(1.0, weight).sum()
         return Targets(np.ones(len(weight)), weight, unit=unit)
+
+    def _settle(self, bank: Bank, statement: dict[str, Any], solution: Solution) -> None:
+        """Put the rows on the boundary inside it, or rounding would label them.
+
+        With discrete features they can be most rows. The intercept rises, if at all, to where
+        at most nu of the weight lies outside, which is also its exact optimum.
+        """
+        if isinstance(loss := statement["loss"], OneClass):
+            f = bank.products(np.array([solution.alpha])).combined(solution.theta)[0]
+            share, weight = min(loss.nu * (1 + 1e-12), 1), statement["sample_weight"]
+            edge = np.quantile(f, share, method="inverted_cdf", weights=weight)
+            rounding = 1e-9 * solution.theta @ bank.sizes
+            self._origin = self._unit * max(rounding - edge - solution.intercept, 0.0)
 
     def _tasks(self, targets: Targets) -> list[dict[str, Any]]:
         return [{"sample_weight": targets.weight}]

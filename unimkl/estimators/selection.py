@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import rankdata
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
@@ -38,7 +39,7 @@ class Selection(BaseMKL):
 
     Attributes:
         C_, p_, best_params_, best_score_: The first point with the best mean score.
-        cv_results_: "params", "mean_test_score", "std_test_score" and "split<k>_test_score".
+        cv_results_: As in `GridSearchCV`, without its times.
     """
 
     Cs: Sequence[float] = (0.01, 0.1, 1.0, 10.0, 100.0)
@@ -80,7 +81,9 @@ class Selection(BaseMKL):
         grid = [{"C": C} if p is None else {"C": C, "p": p} for C, p in product(Cs, ps)]
         self.cv_results_ = {
             "params": grid,
+            **{f"param_{name}": np.array([point[name] for point in grid]) for name in grid[0]},
             "mean_test_score": mean,
+            "rank_test_score": rankdata(-np.nan_to_num(mean, nan=-np.inf), method="min"),
             "std_test_score": scores.std(axis=0),
             **{f"split{k}_test_score": fold for k, fold in enumerate(scores)},
         }

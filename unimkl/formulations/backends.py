@@ -1,10 +1,12 @@
 """The cone solvers behind the programs, run on rescaled data."""
 
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import cvxpy as cp
 import numpy as np
+
+if TYPE_CHECKING:
+    import cvxpy
 
 TIGHT = 1e-11  # about the best accuracy that a back end reaches
 
@@ -71,17 +73,21 @@ class Outcome(NamedTuple):
     iterations: int
 
 
-def lookup(backend: str) -> Backend:
-    """The description of an installed back end."""
+def check_name(backend: str) -> None:
     if backend not in BACKENDS:
         raise ValueError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
+
+
+def lookup(backend: str) -> Backend:
+    """The description of an installed back end."""
+    check_name(backend)
     if find_spec(backend) is None:
         raise ValueError(f'The package {backend} is not installed. Use backend="clarabel".')
     return BACKENDS[backend]
 
 
 def run(
-    program: cp.Problem,
+    program: "cvxpy.Problem",
     backend: str,
     *,
     unit: float,
@@ -97,6 +103,8 @@ def run(
     Cones are invariant under scaling, so this is exact for any program, and it reaches the
     variables that cvxpy adds inside a loss. Values and multipliers come back unscaled.
     """
+    import cvxpy as cp  # the fast solvers need only the names above
+
     spec = lookup(backend)
     settings = spec.settings | dict.fromkeys(spec.tolerances, accuracy) | settings
     if max_iter is not None:

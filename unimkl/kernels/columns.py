@@ -58,7 +58,10 @@ def table(X: Any) -> Any:
         array = np.asarray(X)
         return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
     except ValueError as error:
-        raise ValueError("the rows of X have different lengths") from error
+        raise ValueError(
+            "the rows of X have different lengths. If X is a list of views, put them side by side "
+            "in one table, and give each its kernels with per_view"
+        ) from error
 
 
 def select(X: Any, columns: Columns) -> Rows:
@@ -121,7 +124,10 @@ def _positions(X: Any, columns: Columns) -> slice | Indices:
             raise ValueError(f"unknown columns {outside[:5]}: X has {width} columns")
         return np.array(items, dtype=np.intp)
     if not hasattr(X, "columns"):
-        raise ValueError(f"columns named {describe(columns)} need a DataFrame, but X has no names")
+        raise ValueError(
+            f"columns named {describe(columns)} need a DataFrame, but X has no names. In a "
+            "Pipeline, keep them with set_output(transform='pandas')"
+        )
     places: dict[Hashable, list[int]] = {}
     for place, name in enumerate(X.columns):
         places.setdefault(name, []).append(place)

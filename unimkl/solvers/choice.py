@@ -3,6 +3,7 @@
 import numpy as np
 
 from unimkl.arrays import Array
+from unimkl.formulations.backends import check_name
 from unimkl.formulations.features import check_size, euclidean
 from unimkl.losses import Loss
 from unimkl.norms import Norm
@@ -23,13 +24,14 @@ _METHODS = ("auto", *STEPS, *REFERENCES)
 _SMALL = 1e6  # kernel entries up to which "auto" can afford a reference as its last resort
 
 
-def choose(method: str, loss: Loss, norm: Norm, M: int, targets: Array) -> list[str]:
+def choose(method: str, backend: str, loss: Loss, norm: Norm, M: int, targets: Array) -> list[str]:
     """The methods to run, each taking over if the one before it falls short.
 
     `targets` has shape (T, n). Raises ValueError if `method` cannot take such a problem.
     """
     if method not in _METHODS:
         raise ValueError(f"method must be one of {_METHODS}, not {method!r}.")
+    check_name(backend)
     tasks, n = targets.shape
     if method not in REFERENCES:
         try:

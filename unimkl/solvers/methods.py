@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from unimkl.arguments import number, positive, whole
+from unimkl.arguments import flag, number, positive, whole
 from unimkl.problem import Problem
 from unimkl.runtime import serial_blas
 from unimkl.solution import Solution
@@ -58,7 +58,8 @@ def solve(
         raise ValueError(f"solve takes a Problem(kernels, y), not a {type(problem).__name__}.")
     tol, max_iter = positive("tol", tol), None if max_iter is None else whole("max_iter", max_iter)
     seconds = np.inf if time_limit is None else number("time_limit", time_limit, 0, np.inf)
-    plan = choose(method, problem.loss, problem.norm, problem.M, problem.targets)
+    plan = choose(method, backend, problem.loss, problem.norm, problem.M, problem.targets)
+    interleaved, verbose = flag("interleaved", interleaved), flag("verbose", verbose)
     alpha, theta = _start(problem, warm_start)
     limit = max_iter or _MAX_ITER
     progress = tqdm(desc=plan[0], unit=" steps") if verbose else contextlib.nullcontext()

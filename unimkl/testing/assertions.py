@@ -47,7 +47,13 @@ def assert_optimal(
     if np.isfinite(found.dual):
         lines += _slacks(problem, by_task, theta, np.asarray(intercept, dtype=float), found, tol)
     signed = np.asarray(alpha, dtype=float)
+    unit = signed.sum() if problem.loss.total and signed.sum() > 0 else 1.0
     for mistake, repaired in {
+        "alpha and the intercept are not divided by the sum of alpha": (
+            signed / unit,
+            theta,
+            np.divide(intercept, unit),
+        ),
         "alpha has the wrong sign": (-signed, theta, intercept),
         "alpha lacks the labels' signs": (signed * np.sign(problem.y), theta, intercept),
         "the intercept has the wrong sign": (signed, theta, np.negative(intercept)),
@@ -63,6 +69,8 @@ def assert_conjugate_pair(loss: Loss, y: ArrayLike | None = None) -> None:
     The judge is a numerical search for sup_t zt − l(t, y), at targets `y` or a few typical ones.
     """
     __tracebackhide__ = True
+    if not isinstance(loss, Loss):
+        raise ValueError(f"loss must be a loss object such as Hinge(), not {loss!r}.")
     typical = {"labels": [-1, 1], "real": [-1.5, 0.25, 2], "none": [1]}[loss.targets]
     targets = np.array(typical if y is None else y, dtype=float).ravel()
 
@@ -92,6 +100,8 @@ def assert_dual_pair(norm: Norm, M: int = 4) -> None:
     __tracebackhide__ = True
     from unimkl.norms.conic import Programs
 
+    if not isinstance(norm, Norm):
+        raise ValueError(f"norm must be a norm object such as LpWeights(2), not {norm!r}.")
     norm.check(M)
     with _as_assertion():
         norm_checks.absolute_norm(norm, M)

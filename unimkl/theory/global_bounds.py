@@ -95,6 +95,11 @@ def jensen_bound(traces: ArrayLike, *, n: float, q: float, D: float) -> Bound:
 def _roots(traces: ArrayLike, n: float, q: float, D: float) -> Array:
     """√τ, whose s-norm is √‖τ‖_{s/2}, after checking the arguments."""
     check_class(q, D, n=n)
+    if isinstance(traces, Spectra):
+        raise ValueError(
+            "a bound given the sample takes the traces tr(K_m)/n; for spectra use "
+            "global_population_bound"
+        )
     tau = np.asarray(traces, dtype=float)
     if tau.ndim != 1 or tau.size == 0:
         raise ValueError(f"traces must hold one number for each kernel, got shape {tau.shape}")

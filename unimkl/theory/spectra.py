@@ -39,6 +39,8 @@ class Eigenvalues(Spectra):
     """
 
     def __init__(self, values: ArrayLike, *, sum_spectrum: ArrayLike | None = None) -> None:
+        if isinstance(values, Spectra):
+            raise ValueError(f"this needs an (M, J) array of eigenvalues, not {values!r}")
         self.values = np.asarray(values, dtype=float, order="C")
         if self.values.ndim != 2 or self.values.size == 0:
             raise ValueError(
