@@ -48,6 +48,11 @@ class Bank:
         """Each kernel's mean diagonal entry."""
         return np.abs(self.traces) / self.n
 
+    @cached_property
+    def _order(self) -> Indices:
+        """Each kernel's place among the parts' kernels, listed part after part."""
+        return np.concatenate(self.members).argsort()
+
     def weighted_traces(self, weight: Array) -> Array:
         return self.collect([part.traces(weight) for part in self.parts])
 
@@ -95,10 +100,8 @@ class Bank:
 
     def collect(self, pieces: Sequence[Array]) -> Array:
         """Turn each part's per-kernel rows into the bank's: in order, and scaled."""
-        out = np.empty((self.M, *pieces[0].shape[1:]))
-        for members, piece in zip(self.members, pieces, strict=True):
-            out[members] = piece
-        return (out.T * self.scale).T
+        rows = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        return (rows.take(self._order, axis=0).T * self.scale).T.astype(float, copy=False)
 
     def distribute(self, theta: Array) -> list[Array]:
         """The weights that theta puts on each part's unscaled kernels."""
@@ -153,9 +156,9 @@ class Products:
         self.bank, self.alpha, self.factors = bank, alpha, factors
         self.dtype = min([factor.right.dtype for factor in factors])
         self.forms, self.squared = self.against(alpha), float(np.vdot(alpha, alpha))
-        self.noise = bank.sizes * self.squared
-        for factor, members in zip(factors, bank.members, strict=True):
-            self.noise[members] *= factor.precision
+        self.noise = bank.sizes * (self.squared * factors[0].precision)
+        for factor, members in zip(factors[1:], bank.members[1:], strict=True):
+            self.noise[members] *= factor.precision / factors[0].precision
 
     def estimate_forms(self, alpha: Array, theta: Array, outputs: ArrayLike) -> Array:
         """The forms at a nearby alpha, right to first order, given its K_theta alpha.

@@ -94,9 +94,8 @@ class Machine:
         self, kernel: Combined, index: Indices, new: Array, form: Callable[[Array], Any]
     ) -> None:
         """Move to a maximiser of the `model`. `form(d)` is d'K_theta d on these examples."""
-        old, alpha = self.alpha[index], self.alpha.copy()
-        alpha[index] = new
-        excess = (alpha.sum() - self.loss.total) * self.has_intercept
+        old = self.alpha[index]
+        excess = (_sum_after(self.alpha, old, new) - self.loss.total) * self.has_intercept
         tidy(new, self.lower[index], self.upper[index], self.dust, excess)
         if not self.loss.quadratic:
             new = self._backtrack(index, new - old, form(new - old))
@@ -139,6 +138,16 @@ class Machine:
         inside = side * ((alpha > self.lower) & (alpha < self.upper))
         side = inside if abs(inside.sum()) > 2 * abs(excess) else side
         return np.clip(alpha - side * (excess / side.sum()), self.lower, self.upper)
+
+
+@compiled
+def _sum_after(alpha: Array, old: Array, new: Array) -> float:
+    total = 0.0
+    for a in alpha:
+        total += a
+    for i in range(len(new)):
+        total += new[i] - old[i]
+    return total
 
 
 @compiled

@@ -48,8 +48,8 @@ class Newton(BallStep):
         if self.model and iterate.lower > self.limit and self.length > 1e-6:
             self.length /= 4
         else:
-            slack = max(1 - x @ s / ops.pnorm(s, conjugate_exponent(self.p)), 0)
-            W = hessian_factor(iterate, self.examples, slack if self.p == 1 else np.sqrt(slack))
+            slack = max(1 - float(x.dot(s)) / ops.pnorm(s, conjugate_exponent(self.p)), 0)
+            W = hessian_factor(iterate, self.examples, slack if self.p == 1 else slack**0.5)
             # J rises like 1/x as a useful kernel's weight vanishes, which a quadratic model misses.
             # So weights shrink by factors until it is clear which of them belong at zero.
             bend = self.ball.bend(x)
@@ -57,6 +57,6 @@ class Newton(BallStep):
             if linear and len(x) > _CROWD:
                 linear = bool(np.count_nonzero(x * bend > 0.1) <= _CROWD)
             self.model = Model(x, s, self.ball.pull(x, W), bend, self.p, linear)
-            self.limit = iterate.upper + 1e-14 * abs(iterate.upper)
+            self.limit = (upper := iterate.upper) + 1e-14 * abs(upper)
             self.length = min(1.0, max(1.5 * self.length, 1e-3))
         return self.ball.theta(self.model.minimise(self.length))

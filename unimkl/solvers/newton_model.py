@@ -4,6 +4,7 @@ import numpy as np
 import scipy.special
 
 from unimkl.arrays import Array
+from unimkl.runtime import compiled
 from unimkl.solvers.block import Block
 from unimkl.solvers.weights import floored
 
@@ -20,9 +21,9 @@ class Model:
     def __init__(
         self, x: Array, s: Array, W: Array, bend: Array | float, p: float, linear: bool
     ) -> None:
-        self.unit, self.bend, self.p, self.linear = x @ s, bend, p, linear
+        unit, self.bend, self.p, self.linear = float(x.dot(s)), bend, p, linear
         self.x = x if linear else floored(x)
-        self.s, self.W = np.maximum(s / self.unit, 1e-20), W / np.sqrt(self.unit)
+        self.s, self.W = np.maximum(s / unit, 1e-20), W / unit**0.5
 
     def minimise(self, length: float) -> Array:
         """A `length` below 1 damps the step."""
@@ -44,7 +45,7 @@ class Model:
         shift = max(p - 1, min(0.6 * unrest, p + 1), 1e-12) + (1 / length - 1) * (p - 1 + unrest)
         shift += x * self.bend
         Y = self.W * np.sqrt(x / s)
-        Y *= np.sqrt(2 / shift / np.maximum(1, _squares(Y)))  # W'W ≤ diag(s / x)
+        Y *= np.sqrt(2 / shift / np.maximum(1, np.vecdot(Y.T, Y.T)))  # W'W ≤ diag(s / x)
         rhs = (np.sqrt(share / shift) * np.array([residual, np.ones(len(x))])).T
         if len(Y) < len(x):
             solved = rhs - Y.T @ _solve_shifted(Y @ Y.T, Y @ rhs)
@@ -59,18 +60,12 @@ class Model:
 
     def _on_simplex(self, length: float) -> Array:
         """The minimum of ½‖W(z - x)‖² - s'z/2, damped by the distance from optimal."""
-        x, s, W = self.x, self.s, self.W
-        distance = max(1 - 1 / s.max(), 0)
-        ridge = 1e-9 * (np.minimum(_squares(W), 1e3) + 1)
-        ridge += distance * (0.03 + 0.3 * (1 / length - 1)) / (x + 0.01)
-        if np.ndim(self.bend):
+        x, s, W = self.x, self.s, self.W.copy()
+        distance, ridge = _temper(x, s, W, 0.03 + 0.3 * (1 / length - 1))
+        if not isinstance(self.bend, float):
             ridge += self.bend / 4 * (1 + np.sqrt(s))  # a secant, which is exact if W = 0
         # The further from the optimum, the less an exact minimum is worth.
         tolerance = 0.01 * distance * min(1, 10 * distance**0.5) + 1e-13
-        # A form falls like 1/x² as its own weight grows. This is the secant's curvature from its
-        # present value to 1: without it weights overshoot to zero, and then creep back.
-        bounded = s.clip(0.1, 10)
-        W = W * np.sqrt((np.sqrt(bounded) + 1) / (2 * bounded))
         if len(x) <= 2 * _ENTERING:
             z = _descend(W, ridge, s / 2, x.copy(), tolerance)
         else:
@@ -98,15 +93,31 @@ class Model:
         return z
 
 
+@compiled
+def _temper(x: Array, s: Array, W: Array, damping: float) -> tuple[float, Array]:
+    """The distance from optimal, and a ridge in proportion to it. Rescales the columns of W.
+
+    A form falls like 1/x² as its own weight grows, and W gets the curvature of that law's secant
+    from s to 1. Without it, weights overshoot to zero and then creep back.
+    """
+    top, ridge, secant = 1.0, np.zeros(len(x)), np.empty(len(x))
+    for m in range(len(x)):
+        bounded = min(max(s[m], 0.1), 10.0)
+        top, secant[m] = max(top, s[m]), np.sqrt((np.sqrt(bounded) + 1) / (2 * bounded))
+    for row in W:
+        for m in range(len(x)):
+            ridge[m] += row[m] ** 2
+            row[m] *= secant[m]
+    for m in range(len(x)):
+        ridge[m] = 1e-9 * (min(ridge[m], 1e3) + 1) + (1 - 1 / top) * damping / (x[m] + 0.01)
+    return 1 - 1 / top, ridge
+
+
 def _descend(W: Array, ridge: Array, slope: Array, z: Array, tolerance: float) -> Array:
     """The model on the simplex has the form of SMO's problem."""
     zeros = np.zeros(len(z))
-    Block(W.T @ W, ridge, slope, z, zeros, zeros + np.inf, 0.0).solve(tolerance / 2)
+    Block(W.T.dot(W), ridge, slope, z, zeros, zeros + np.inf, 0.0).solve(tolerance / 2)
     return z
-
-
-def _squares(W: Array) -> Array:
-    return np.vecdot(W.T, W.T)
 
 
 def _solve_shifted(A: Array, B: Array) -> Array:
