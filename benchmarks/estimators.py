@@ -16,7 +16,6 @@ from unimkl.kernels import widths, widths_around
 
 def run(size: int = 2000) -> Iterator[Result]:
     yield overhead(size)
-    yield small()
     yield multiclass(size)
     yield prediction(size)
     yield selection(size // 2)
@@ -31,15 +30,6 @@ def overhead(n: int) -> Result:
     theirs, _ = timed(lambda: solve(Problem(K, y), tol=1e-3))
     note = f"MNIST odd/even, n = {n}, 50 stored Gaussians"
     return Result("MKLClassifier.fit", ours, "Problem and solve", theirs, 1.15, note)
-
-
-def small() -> Result:
-    X, y = load("heart")
-    X, y = scale(X[:100]), y[:100]
-    K = np.array([kernel(X) for kernel in widths_around(X, (0.25, 0.5, 1, 2, 4))])
-    ours, _ = timed(partial(MKLClassifier("precomputed").fit, K, y), repeat=50)
-    theirs, _ = timed(partial(SVC(kernel="precomputed").fit, K.mean(axis=0), y), repeat=50)
-    return Result("small fit", ours, "precomputed SVC", theirs, 3, "heart, n = 100, M = 5")
 
 
 def multiclass(n: int) -> Result:

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 from sklearn.metrics import pairwise
+from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC, SVR, OneClassSVM
 
@@ -16,6 +17,7 @@ from benchmarks.workloads import Workload, gaussians, rows, subsets
 from unimkl import Problem, certify, kernels, losses, norms, solve, solve_path
 from unimkl.banks import kernel_bank
 
+_GRID = {"C": unimkl.MKLRegressorCV().Cs, "gamma": [0.01, 0.03, 0.1, 0.3, 1]}
 SIZES = (200, 1500)
 LOSSES = [
     losses.Hinge(),
@@ -26,12 +28,18 @@ LOSSES = [
     losses.Huber(0.5),
     losses.Quantile(0.3),
     losses.OneClass(0.2),
+    losses.CustomLoss(
+        lambda t, y: cp.exp(-cp.multiply(y, t)),
+        conjugate=lambda z, y: cp.multiply(y, z) - cp.entr(-cp.multiply(y, z)),
+        targets="labels",
+    ),
 ]
 NORMS = {
     **{f"p = {p:g}": norms.LpWeights(p) for p in (1, 1.05, 4, np.inf)},
     **{f"q = {q:g}": norms.BlockLp(q) for q in (4, np.inf)},
     "elastic net": norms.ElasticNet(0.5),
     "groups": norms.Grouped(np.arange(20) // 4),
+    "groups, sparse within": norms.Grouped(np.arange(20) // 4, 1, 2),
     "custom norm": norms.CustomNorm(lambda v: cp.norm1(v) + cp.norm2(v)),
 }
 KERNELS = {
@@ -111,10 +119,18 @@ def _kernels(n: int) -> Iterator[tuple]:
 def _estimators(n: int) -> Iterator[tuple]:
     X, letters = rows("letter", n)
     Z, sound = rows("airfoil", n)
+    sound = scale(sound)
     for name, ours, theirs, data in (
         ("binary", unimkl.MKLClassifier(), SVC(), (X, letters < 13)),
         ("26-class", unimkl.MKLClassifier(), SVC(), (X, letters)),
-        ("regressor", unimkl.MKLRegressor(), SVR(), (Z, scale(sound))),
+        ("26-class, own weights", unimkl.MKLClassifier(joint=False), SVC(), (X, letters)),
+        ("regressor", unimkl.MKLRegressor(), SVR(), (Z, sound)),
+        (
+            "regressor with CV",
+            unimkl.MKLRegressorCV(),
+            GridSearchCV(SVR(), _GRID),
+            (Z, sound),
+        ),
         ("one-class", unimkl.MKLOneClass(), OneClassSVM(), (X,)),
     ):
         baseline = type(theirs).__name__

@@ -1,4 +1,4 @@
-"""The cvxpy references beside a dual written by hand, at n = 200 and M = 10."""
+"""The cvxpy references beside a dual written by hand, with M = 10 kernels."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -30,9 +30,14 @@ def reference(K: np.ndarray, y: np.ndarray, p: float, method: str) -> float:
     return solve(Problem(K, y, norm=LpWeights(p)), method, tol=1e-6).primal
 
 
-def run(n: int = 200, M: int = 10) -> Iterator[Result]:
+def run() -> Iterator[Result]:
+    for n in (30, 200):
+        yield from compare(n, 10)
+
+
+def compare(n: int, M: int) -> Iterator[Result]:
     X, labels = load_breast_cancer(return_X_y=True)
-    X, y = scale(X[:n]), 2.0 * labels[:n] - 1
+    X, y = scale(X[:: len(X) // n][:n]), 2.0 * labels[:: len(X) // n][:n] - 1
     K = np.array([rbf_kernel(X, gamma=gamma) for gamma in np.geomspace(1e-3, 1, M)])
     for p in (1, 4 / 3, 2):
         baseline, expected = timed(partial(by_hand, K, y, p), repeat=2)
@@ -43,6 +48,6 @@ def run(n: int = 200, M: int = 10) -> Iterator[Result]:
                 seconds,
                 "hand-written cvxpy dual",
                 baseline,
-                target=1.0,
+                target=1.0 if n == 200 else None,
                 note=f"objectives differ by {abs(found / expected - 1):.0e}",
             )

@@ -19,7 +19,7 @@ from unimkl.theory.conditions import (
     check_positive,
 )
 from unimkl.theory.global_bounds import global_population_bound
-from unimkl.theory.local_bounds import local_upper_bound
+from unimkl.theory.local_bounds import LOW_CORRELATION, local_upper_bound
 from unimkl.theory.spectra import Spectra, as_spectra
 
 _LARGEST_N = 1e30
@@ -45,7 +45,7 @@ def fixed_point(
 
     def solved(name: str) -> Bound:
         def theorem(r: float) -> Bound:
-            return upper(r / (4 * L * L)).candidates[name]
+            return upper(r / (4 * L * L), c_delta=_needed(c_delta, name)).candidates[name]
 
         r = _sub_root_fixed_point(lambda r: 2 * F * L**3 * theorem(r))
         return theorem(r).derive(lambda _: r)
@@ -110,7 +110,7 @@ def crossover(
             n = math.exp(log_n)
             R = global_population_bound(kernels, n=n, q=q, D=D, B=B)
             rival = global_excess_risk_bound(R, M=kernels.M, n=n, q=q, D=D, B=B, L=L, x=x)
-            return math.log(local(n=n).candidates[name] / rival)
+            return math.log(local(n=n, c_delta=_needed(c_delta, name)).candidates[name] / rival)
 
         last = math.log(_LARGEST_N)
         if lag(last) > 0:
@@ -121,6 +121,11 @@ def crossover(
 
     applicable = local(n=1)
     return choose([solved(name) for name in applicable.candidates], skipped=applicable.skipped)
+
+
+def _needed(c_delta: float | None, name: str) -> float | None:
+    """Without c_delta the dearer theorem is skipped, which saves time while solving the other."""
+    return c_delta if name == LOW_CORRELATION else None
 
 
 def _sub_root_fixed_point(psi: Callable[[float], float]) -> float:
