@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from unimkl import MKLClassifier, Problem, certify, plots, solve, testing, theory
-from unimkl.kernels import Gaussian, Linear
+from unimkl.kernels import Gaussian, Kernel, Linear
 from unimkl.losses import Hinge, OneClass
 from unimkl.norms import LpWeights
 
@@ -22,7 +22,13 @@ def scaled(*kernels):
     return make_pipeline(StandardScaler(), MKLClassifier(list(kernels))).fit(FRAME, Y)
 
 
+class Wrong(Kernel):
+    def block(self, A, B):
+        return A.T @ B
+
+
 MISTAKES = {
+    r"block has shape \(3, 3\)": lambda: Wrong()(X),
     "for one kernel K": lambda: Problem(K, Y),
     "is a function, not a Gram matrix": lambda: Problem([Linear()], Y),
     "only 2 decimals": lambda: Problem([K.round(2)], Y),

@@ -28,7 +28,7 @@ def symmetric(block: Block, A: Rows) -> Array:
 
     def fill(part: int, parts: int) -> None:
         for (rows, left), (columns, right) in pairs[part::parts]:
-            _place_twice(block(left, right), K, rows.start, columns.start)
+            _place_twice(_tile(block, left, right), K, rows.start, columns.start)
 
     in_parallel(fill, _COST * K.size / 2)
     return K
@@ -47,7 +47,7 @@ def fill_rows(block: Block, A: Rows, B: Rows, out: Array, slots: Indices) -> Non
 
     def fill(part: int, parts: int) -> None:
         for (rows, left), (columns, right) in pairs[part::parts]:
-            _place(block(left, right), out, slots[rows], columns.start)
+            _place(_tile(block, left, right), out, slots[rows], columns.start)
 
     in_parallel(fill, _COST * A.shape[0] * B.shape[0])
 
@@ -59,10 +59,18 @@ def product(block: Block, A: Rows, B: Rows, coef: Array) -> Array:
     def add(part: int, parts: int) -> Array:
         total = np.zeros((len(coef), A.shape[0]))
         for (rows, left), (columns, right) in pairs[part::parts]:
-            total[:, rows] += coef[:, columns] @ block(left, right).T
+            total[:, rows] += coef[:, columns] @ _tile(block, left, right).T
         return total
 
     return np.sum(in_parallel(add, _COST * A.shape[0] * B.shape[0]), axis=0)
+
+
+def _tile(block: Block, A: Rows, B: Rows) -> Array:
+    """`block` may be a user's, and the compiled loops below trust the shape."""
+    tile, shape = np.ascontiguousarray(block(A, B), dtype=float), (A.shape[0], B.shape[0])
+    if tile.shape != shape:
+        raise ValueError(f"a kernel's block has shape {tile.shape}; expected {shape}")
+    return tile
 
 
 def _pairs(A: Rows, B: Rows) -> list[tuple[tuple[slice, Rows], tuple[slice, Rows]]]:
