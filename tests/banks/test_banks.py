@@ -1,5 +1,6 @@
 """Every way of holding kernels against plain Gram matrices."""
 
+import gc
 import pickle
 import tracemalloc
 
@@ -10,6 +11,7 @@ from sklearn.metrics import pairwise
 
 from unimkl import Problem, certify, solve
 from unimkl.banks import LearntKernel, kernel_bank, stored_bank
+from unimkl.banks.low_rank import Quadratic
 from unimkl.kernels import (
     ChiSquare,
     Cosine,
@@ -206,6 +208,18 @@ def test_many_examples_of_low_rank_are_solved_in_their_features(loss, intercept,
     got = solve(problem, tol=1e-6)
     stored = problem.replace(kernels=[kernel(Z) for kernel in kernels])
     assert certify(stored, got.alpha, got.theta, got.intercept).gap <= 1e-6
+
+
+def test_the_features_of_earlier_weights_are_freed_at_once():
+    Z = np.random.default_rng(4).normal(size=(4000, 8))
+    problem = Problem(kernel_bank(per_feature(Linear(), 8), Z), np.sign(Z[:, 0] + Z[:, 1] ** 3))
+    gc.collect()
+    gc.disable()
+    try:
+        solve(problem, tol=1e-6)
+        assert not [item for item in gc.get_objects() if type(item) is Quadratic]
+    finally:
+        gc.enable()
 
 
 def test_single_precision_rows_do_not_limit_the_gap(monkeypatch):

@@ -5,11 +5,10 @@ alpha is an explicit function of (w, b), and Newton's method finds those few var
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import scipy.linalg
-import scipy.optimize
+from scipy.optimize import brentq
 
 from unimkl.arrays import Array
 from unimkl.banks.low_rank import Quadratic
@@ -39,7 +38,7 @@ class FeatureBlock:
         w, image, r = np.zeros(len(penalty)), np.zeros(len(penalty)), self.r.copy()
         hessian, old, was_free = np.diag(penalty), self.alpha, np.zeros(len(c), dtype=bool)
 
-        new = self._respond(c, r)
+        new = self.respond(c, r)
         for _ in range(_NEWTON_STEPS):
             free = (new > self.lower) & (new < self.upper) & ((new != 0) | (self.kink == 0))
             flipped = np.flatnonzero(free != was_free)
@@ -55,31 +54,29 @@ class FeatureBlock:
             outputs = kernel.expand(step[:-1]) + step[-1]
             step *= penalty
 
-            slope = partial(self._slope, c, r, outputs, float(step @ w), float(step @ step))
-            first, last = slope(0.0), slope(1.0)
+            # Passed as `args`, since brentq leaves its function in a cycle, with all that it holds.
+            line = (self, c, r, outputs, float(step @ w), float(step @ step))
+            first, last = _slope(0.0, *line), _slope(1.0, *line)
             if first >= 0:
                 break
             exact = abs(last) <= -1e-8 * first  # no variable changed sides
-            t = (
-                1.0
-                if exact or last < 0
-                else scipy.optimize.brentq(slope, 0, 1, xtol=1e-9, rtol=1e-2)
-            )
+            t = 1.0 if exact or last < 0 else brentq(_slope, 0, 1, line, xtol=1e-9, rtol=1e-2)
             w += t * step
             r -= t * outputs
-            new = self._respond(c, r)
+            new = self.respond(c, r)
             if exact:
                 break
         return new
 
-    def _respond(self, c: Array, r: Array) -> Array:
+    def respond(self, c: Array, r: Array) -> Array:
         return _respond(r, c, self.alpha, self.lower, self.upper, self.kink)
 
-    def _slope(
-        self, c: Array, r: Array, outputs: Array, linear: float, square: float, t: float
-    ) -> float:
-        """The derivative of the convex objective in (w, b), a fraction t along a step."""
-        return linear + t * square - outputs @ (self._respond(c, r - t * outputs) - self.alpha)
+
+def _slope(
+    t: float, block: FeatureBlock, c: Array, r: Array, outputs: Array, linear: float, square: float
+) -> float:
+    """The derivative of the convex objective in (w, b), a fraction t along a step."""
+    return linear + t * square - outputs @ (block.respond(c, r - t * outputs) - block.alpha)
 
 
 @compiled
