@@ -26,7 +26,8 @@ def measure(family: str, n: int, M: int) -> tuple[float, float]:
     fit()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return timed(fit, repeat=1)[0], peak
+    seconds = timed(fit, repeat=1)[0]
+    return (seconds if seconds > 1 else timed(fit, repeat=5)[0]), peak
 
 
 def run() -> Iterator[Result]:
@@ -54,7 +55,7 @@ def plot(path: str) -> None:
         x, y = ax.lines[-1].get_data()
         ax.loglog(x, 1.5 * y[0] * factors**power, "k:", label=f"slope of {guide}")
         ax.set(xlabel=label, ylabel="seconds per fit")
-        ax.legend()
+        ax.legend(loc="lower right")
     figure.savefig(path, dpi=90)
 
 

@@ -146,6 +146,7 @@ def test_shogun(data_dir, name, method):
     np.testing.assert_allclose(np.sign(f) if binary else f, data["expected_predictions"], atol=1e-4)
 
 
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="needs extended precision")
 @pytest.mark.parametrize("seed", [1295, 2354, 2956, 3269, 3711, 4546])
 def test_interpolation_at_a_kink_is_certified_in_exact_arithmetic(seed):
     """C times the kernel is above 1e11, so the last digit of f decides the gap."""
