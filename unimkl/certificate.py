@@ -13,7 +13,6 @@ from unimkl.problem import Problem, conjugate_variables
 from unimkl.runtime import compiled
 
 _FEASIBLE = 1e-6  # a larger violation is no rounding error, and voids the dual bound
-_AFFORDABLE = 1e7  # the largest `Bank.cost` at which products are redone in extended precision
 _EPS, _TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 
 
@@ -65,18 +64,14 @@ def sharpened(products: Products, theta: Array) -> Products:
     if (products.forms - 1e8 * products.noise).min() >= 0:
         return products
     weight = np.abs(theta) * np.maximum(np.abs(theta), 1)
-    if (
-        weight @ products.noise > 1e-8 * weight @ products.forms
-        and products.bank.cost < _AFFORDABLE
-    ):
+    if weight @ products.noise > 1e-8 * weight @ products.forms and _affordable(products):
         return products.bank.precise_products(products.alpha)
     return products
 
 
-def _improvable(products: Products) -> bool:
-    bank = products.bank
-    wider = all(part.precise_dtype > products.dtype for part in bank.parts)
-    return wider and bank.cost < _AFFORDABLE
+def _affordable(products: Products) -> bool:
+    """Whether they are cheap enough to redo in extended precision."""
+    return products.bank.cost < 1e7
 
 
 def judge(problem: Problem, products: Products, theta: Array, intercepts: Array) -> Certificate:
@@ -129,9 +124,12 @@ def _primal(
     doubt = _EPS * terms * problem.costs.sum()
     if doubt <= 1e-9 * abs(primal):
         return primal, 0.0
-    if doubt > 1e-7 * abs(primal) and _improvable(products):
+    wider = all(part.precise_dtype > products.dtype for part in bank.parts)
+    if doubt > 1e-7 * abs(primal) and wider and _affordable(products):
         return _primal(problem, bank.precise_products(products.alpha), theta, b, regulariser)
-    digit = np.finfo(losses.dtype).eps * (np.abs(outputs) + np.abs(f)) * (outputs != 0)
+    digit = (
+        np.finfo(np.result_type(losses, 1.0)).eps * (np.abs(outputs) + np.abs(f)) * (outputs != 0)
+    )
     low, high = (problem.loss(f + step, problem.targets) for step in (-digit, digit))
     return primal, float(np.vdot(problem.costs, np.maximum(low, high) - losses))
 

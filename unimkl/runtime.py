@@ -41,7 +41,8 @@ def threads(count: int) -> Iterator[None]:
 def in_parallel(task: Callable[[int, int], T], work: float) -> list[T]:
     """Run `task(part, parts)` for every part; `work` is roughly how many entries they touch."""
     if work < 2 * _WORTH_A_THREAD or _THREADS.get() == 1:
-        return [task(0, 1)]
+        with _Interruptible():
+            return [task(0, 1)]
     parts = int(min(_THREADS.get(), work // _WORTH_A_THREAD))
 
     def run(part: int) -> T:
@@ -62,12 +63,27 @@ def serial_blas() -> Iterator[None]:
             shared.limit = shared.blas.limit(limits=1)
         shared.users += 1
     try:
-        yield
+        with _Interruptible():
+            yield
     finally:
         with shared.lock:
             shared.users -= 1
             if shared.users == 0:
                 shared.limit.restore_original_limits()
+
+
+class _Interruptible:
+    """If Ctrl-C arrives in a compiled call that returns arrays, numba buries it in SystemErrors."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        cause = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if cause is not error and isinstance(cause, KeyboardInterrupt):
+            raise cause from None
 
 
 class _Shared:

@@ -106,10 +106,8 @@ class _Master:
         root, ones = np.sqrt((p - 1) * anchor ** (p - 2)), np.ones(M)
         # The rows say: no cut exceeds t; t ≤ level; 0 ≤ z ≤ 1; and, as a second-order cone,
         # ½‖root * d‖² ≤ slack - normal'd.
-        cuts, cap = (
-            (self.slopes @ anchor - self.offset) * self.rows,
-            1.0 if level is None else level,
-        )
+        cuts = (self.slopes @ anchor - self.offset) * self.rows
+        cap = 1.0 if level is None else level
         b = np.concatenate([cuts, [cap], anchor, 1 - anchor, [slack + 0.5, slack - 0.5], 0 * ones])
         cones = [clarabel.NonnegativeConeT(k + 1 + 2 * M), clarabel.SecondOrderConeT(M + 2)]
         # A is written out by columns, since stacking sparse blocks costs more than solving.

@@ -36,9 +36,8 @@ def hessian_factor(iterate: Iterate, limit: int, stride: float) -> Array:
         if machine.mass and not machine.smooth:
             # No alpha can move much beyond its own size. Without this, examples that the active
             # kernels cannot tell apart would make J look infinitely curved, and stop the step.
-            size += (
-                0.03 * stride * max(machine.form, 0) / machine.mass * machine.support / machine.mass
-            )
+            typical_f = max(machine.form, 0) / machine.mass
+            size += 0.03 * stride * typical_f * machine.support / machine.mass
         U = cholesky(A, size, size, ridge=1e-11, floor=1e-6)
         basis = iterate.products.basis(task, index)
         columns = np.ones((len(basis) + 1, len(index)))

@@ -19,9 +19,7 @@ class Weights:
     def __init__(self, problem: Problem) -> None:
         self.norm, self.M = problem.norm, problem.M
         self.ball = ball = self.norm.ball(self.M)
-        self.fixed = self.M == 1 or (
-            ball is not None and (ball.p == np.inf or len(ball.units) == 1)
-        )
+        self.fixed = self.M == 1 if ball is None else ball.p == np.inf or len(ball.units) == 1
         self.nearly_sparse = self.norm.sparse or (ball is not None and ball.p < 1.2)
 
     def normalised(self, theta: Array) -> Array:
