@@ -9,6 +9,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from benchmarks.harness import Result, data_path, load, timed
+from benchmarks.workloads import PUBLISHED_WIDTHS, mnist
 from unimkl import Problem, solve
 from unimkl.estimators import MKLClassifier, MKLClassifierCV
 from unimkl.kernels import widths, widths_around
@@ -22,9 +23,8 @@ def run(size: int = 2000) -> Iterator[Result]:
 
 
 def overhead(n: int) -> Result:
-    X, digits = load("mnist5k")
-    X, y = X[:n] / 255, np.where(digits[:n] % 2, 1, -1)
-    K = np.array([kernel(X) for kernel in widths(1.2 ** -np.arange(50.0))])
+    X, y = mnist(n)
+    K = np.array([kernel(X) for kernel in widths(PUBLISHED_WIDTHS)])
     model = MKLClassifier("precomputed", normalize=None, tol=1e-3)
     ours, _ = timed(partial(model.fit, K, y))
     theirs, _ = timed(lambda: solve(Problem(K, y), tol=1e-3))

@@ -2,12 +2,14 @@
 
 import math
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unimkl.arrays import Array
+
+T = TypeVar("T")
 
 
 def number(name: str, value: Any, low: float, high: float, ends: str = "[]") -> float:
@@ -38,6 +40,13 @@ def flag(name: str, value: Any) -> bool:
     if isinstance(value, str):
         raise ValueError(f"{name} must be True or False, got {value!r}")
     return bool(value)
+
+
+def instance(name: str, value: Any, kind: type[T], example: str) -> T:
+    """An object of this kind, and not its class or its name."""
+    if not isinstance(value, kind):
+        raise ValueError(f"{name} must be a {name} object such as {example}, not {value!r}.")
+    return value
 
 
 def row_weights(sample_weight: ArrayLike | None, n: int) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unimkl.arguments import flag, positive
+from unimkl.arguments import flag, instance, positive
 from unimkl.arrays import Array
 from unimkl.banks import as_bank
 from unimkl.losses import Hinge, Loss
@@ -43,12 +43,10 @@ class Problem:
         sample_weight: ArrayLike | None = None,
         fit_intercept: bool = True,
     ) -> None:
-        self.loss = Hinge() if loss is None else loss
-        self.norm = LpWeights(2) if norm is None else norm
-        if not isinstance(self.loss, Loss):
-            raise ValueError(f"loss must be a loss object such as Hinge(), not {loss!r}.")
-        if not isinstance(self.norm, Norm):
-            raise ValueError(f"norm must be a norm object such as LpWeights(2), not {norm!r}.")
+        self.loss: Loss = Hinge() if loss is None else instance("loss", loss, Loss, "Hinge()")
+        self.norm: Norm = (
+            LpWeights(2) if norm is None else instance("norm", norm, Norm, "LpWeights(2)")
+        )
         if self.loss.total and not fit_intercept:
             raise ValueError(f"{self.loss} needs fit_intercept=True: its intercept is the offset.")
         self.C, self.fit_intercept = positive("C", C), flag("fit_intercept", fit_intercept)

@@ -147,7 +147,6 @@ class Products:
 
     Attributes:
         forms: s_m, the sum over tasks of alpha_t' K_m alpha_t.
-        noise: The error to expect in each of them.
         squared: alpha' alpha.
         dtype: That of `combined`: wider than float64 if all the factors are.
     """
@@ -156,9 +155,15 @@ class Products:
         self.bank, self.alpha, self.factors = bank, alpha, factors
         self.dtype = min([factor.right.dtype for factor in factors])
         self.forms, self.squared = self.against(alpha), float(np.vdot(alpha, alpha))
-        self.noise = bank.sizes * (self.squared * factors[0].precision)
-        for factor, members in zip(factors[1:], bank.members[1:], strict=True):
-            self.noise[members] *= factor.precision / factors[0].precision
+
+    @cached_property
+    def noise(self) -> Array:
+        """The error to expect in each of `forms`."""
+        first, *others = self.factors
+        noise = self.bank.sizes * (self.squared * first.precision)
+        for factor, members in zip(others, self.bank.members[1:], strict=True):
+            noise[members] *= factor.precision / first.precision
+        return noise
 
     def estimate_forms(self, alpha: Array, theta: Array, outputs: ArrayLike) -> Array:
         """The forms at a nearby alpha, right to first order, given its K_theta alpha.

@@ -77,10 +77,11 @@ class ReadsRows:
 
 def _refuse_text(X: Any) -> None:
     """Name a frame's column that is not numbers, which scikit-learn's message does not."""
-    for name, column in X.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
+    if not (hasattr(X, "iloc") and X.ndim == 2):
+        return
+    for name, column in X.iloc[:, [dtype.kind not in "biufc" for dtype in X.dtypes]].items():
         try:
-            if column.dtype.kind not in "biufc":
-                column.astype(float)
+            column.astype(float)
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"The default kernels need numbers, but column {name!r} does not hold them "

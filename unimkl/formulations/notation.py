@@ -120,8 +120,7 @@ class Notation:
 
     def within_domain(self, x: Any, factor: Any) -> sp.Tuple:
         """The inequalities that say x/factor is in the domain of l*; factor is 1 or −C."""
-        y, domain = self.problem.targets, self.problem.loss.domain
-        low, high = np.broadcast_arrays(*domain(y), y)[:2]
+        y, (low, high) = self.problem.targets, self.problem.domain
         if self.labels and not ((low == low.flat[0]) & (high == high.flat[0])).all():
             ends = np.sort([y * low, y * high], axis=0)
             if (ends == ends[:, :1, :1]).all():  # as for any loss of the margin yt

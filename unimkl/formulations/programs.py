@@ -151,8 +151,7 @@ class DualProgram(Program):
         value = -costs @ problem.loss.conjugate(z, y) - cp.sum(
             cp.multiply(features.offset, self.alpha)
         )
-        for sign, ends in zip((-1, 1), problem.loss.domain(y), strict=True):
-            ends = np.broadcast_to(ends, y.shape)
+        for sign, ends in zip((-1, 1), problem.domain[:, self._used], strict=True):
             if (finite := np.flatnonzero(np.isfinite(ends))).size:
                 self.constraints.append(sign * z[finite] <= sign * ends[finite])
         if problem.fit_intercept:

@@ -22,8 +22,7 @@ Value = Any  # a number or NumPy array, a SymPy expression, or a cvxpy expressio
 def library(*values: Value) -> str:
     """Whose values these are: "cvxpy", "sympy" or "numpy". Constants join the other two."""
     for value in values:
-        name = _owner(value.__class__)
-        if name != "numpy":
+        if value.__class__ is not ndarray and (name := _owner(value.__class__)) != "numpy":
             return name
     return "numpy"
 
@@ -35,10 +34,10 @@ def _owner(kind: type) -> str:
 
 
 def _side(*values: Value) -> ModuleType:
-    for value in values:
-        if value.__class__ is not ndarray and (name := _owner(value.__class__)) != "numpy":
-            return import_module("unimkl.ops.conic" if name == "cvxpy" else "unimkl.ops.symbolic")
-    return numeric
+    name = library(*values)
+    if name == "numpy":
+        return numeric
+    return import_module("unimkl.ops.conic" if name == "cvxpy" else "unimkl.ops.symbolic")
 
 
 def multiply(a: Value, b: Value) -> Value:

@@ -18,16 +18,22 @@ _CALL = 2e8  # entries per compiled call, so that Ctrl-C is heard between calls
 
 
 @dataclass
-class Block:
-    """The problem stated in `smo`. Solving changes `r` and `alpha`."""
+class Subproblem:
+    """The problem stated in `smo`, less its kernel."""
 
-    K: Array
     c: Array
     r: Array
     alpha: Array
     lower: Array
     upper: Array
     kink: float
+
+
+@dataclass
+class Block(Subproblem):
+    """With a dense kernel. Solving changes `r` and `alpha`."""
+
+    K: Array
 
     def solve(self, tolerance: float) -> None:
         n = len(self.r)

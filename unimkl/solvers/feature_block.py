@@ -13,20 +13,14 @@ from scipy.optimize import brentq
 from unimkl.arrays import Array
 from unimkl.banks.low_rank import Quadratic
 from unimkl.runtime import compiled
-from unimkl.solvers.block import cholesky
+from unimkl.solvers.block import Subproblem, cholesky
 
 _NEWTON_STEPS = 100
 
 
 @dataclass
-class FeatureBlock:
+class FeatureBlock(Subproblem):
     kernel: Quadratic
-    c: Array
-    r: Array
-    alpha: Array
-    lower: Array
-    upper: Array
-    kink: float
     has_intercept: bool
 
     def solve(self, softness: float) -> Array:

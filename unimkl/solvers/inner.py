@@ -92,12 +92,12 @@ class InnerSolver:
     def _improve(self, kernel: Combined, index: Indices, K: Array, tolerance: float) -> None:
         machine = self.machine
         if machine.has_intercept:
-            block = Block(K, *machine.model(index), machine.kink)
+            block = Block(*machine.model(index), machine.kink, K)
         else:
             # One more variable, which costs nothing, takes up the sum. It stays clear of the kink.
             spare = (0.0, machine.kink, 1e300, -np.inf, np.inf)
             c, r, alpha, lower, upper = map(np.append, machine.model(index), spare)
-            block = Block(np.pad(K, (0, 1)), c, r, alpha, lower, upper, machine.kink)
+            block = Block(c, r, alpha, lower, upper, machine.kink, np.pad(K, (0, 1)))
         block.solve(tolerance)
         machine.accept(kernel, index, block.alpha[: len(index)], lambda d: d @ K @ d)
 
@@ -108,7 +108,7 @@ class InnerSolver:
         typical = np.median(violations) if len(violations) else 0.0
         size = np.abs(machine.alpha).max() or machine.costs.max()
         softness = max(3 * typical / size, previous / 10, 1e-10 * kernel.size)
-        block = FeatureBlock(kernel, *machine.model(everyone), machine.kink, machine.has_intercept)
+        block = FeatureBlock(*machine.model(everyone), machine.kink, kernel, machine.has_intercept)
         new = block.solve(softness)
         if machine.has_intercept:  # Newton's method may have stopped early
             new = machine.balanced(new)

@@ -116,7 +116,7 @@ def _temper(x: Array, s: Array, W: Array, damping: float) -> tuple[float, Array]
 def _descend(W: Array, ridge: Array, slope: Array, z: Array, tolerance: float) -> Array:
     """The model on the simplex has the form of SMO's problem."""
     zeros = np.zeros(len(z))
-    Block(W.T.dot(W), ridge, slope, z, zeros, zeros + np.inf, 0.0).solve(tolerance / 2)
+    Block(ridge, slope, z, zeros, zeros + np.inf, 0.0, W.T.dot(W)).solve(tolerance / 2)
     return z
 
 

@@ -10,16 +10,14 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unimkl.arguments import instance
 from unimkl.arrays import Array
 from unimkl.certificate import Certificate, certify
-from unimkl.losses import (
-    Loss,
-    numeric,
-)
+from unimkl.losses import Loss, numeric
 from unimkl.losses import checks as loss_checks
 from unimkl.norms import Norm
 from unimkl.norms import checks as norm_checks
-from unimkl.problem import Problem
+from unimkl.problem import Problem, conjugate_variables
 
 
 def assert_optimal(
@@ -69,8 +67,7 @@ def assert_conjugate_pair(loss: Loss, y: ArrayLike | None = None) -> None:
     The judge is a numerical search for sup_t zt − l(t, y), at targets `y` or a few typical ones.
     """
     __tracebackhide__ = True
-    if not isinstance(loss, Loss):
-        raise ValueError(f"loss must be a loss object such as Hinge(), not {loss!r}.")
+    instance("loss", loss, Loss, "Hinge()")
     typical = {"labels": [-1, 1], "real": [-1.5, 0.25, 2], "none": [1]}[loss.targets]
     targets = np.array(typical if y is None else y, dtype=float).ravel()
 
@@ -100,9 +97,7 @@ def assert_dual_pair(norm: Norm, M: int = 4) -> None:
     __tracebackhide__ = True
     from unimkl.norms.conic import Programs
 
-    if not isinstance(norm, Norm):
-        raise ValueError(f"norm must be a norm object such as LpWeights(2), not {norm!r}.")
-    norm.check(M)
+    instance("norm", norm, Norm, "LpWeights(2)").check(M)
     with _as_assertion():
         norm_checks.absolute_norm(norm, M)
         norm_checks.dual_pair(Programs(norm, M).dual, norm.dual, M)
@@ -152,7 +147,7 @@ def _slacks(
         )
     f = products.combined(theta) + b.reshape(-1, 1)
     t, y, costs = f[used], problem.targets[used], problem.costs[used]
-    z = np.clip(-alpha[used] / costs, *problem.loss.domain(y))
+    z = conjugate_variables(alpha, problem.costs, *problem.domain)[used]
     slack = np.zeros(alpha.shape)
     slack[used] = costs * (problem.loss(t, y) + problem.loss.conjugate(z, y) - z * t) / size
     if abs(slack.sum()) > tol / 2:

@@ -4,13 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unimkl.losses import (
-    EpsilonInsensitive,
-    Hinge,
-    Logistic,
-    OneClass,
-    Squared,
-)
+from unimkl.losses import EpsilonInsensitive, Hinge, Logistic, OneClass, Squared
 from unimkl.norms import BlockLp, ElasticNet, LpWeights
 from unimkl.problem import Problem
 

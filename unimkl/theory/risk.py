@@ -14,10 +14,7 @@ from scipy.optimize import brentq
 from unimkl.arguments import number, whole
 from unimkl.norms.block_lp import conjugate_exponent
 from unimkl.theory.bound import Bound, choose
-from unimkl.theory.conditions import (
-    check_class,
-    check_positive,
-)
+from unimkl.theory.conditions import check_class, check_positive
 from unimkl.theory.global_bounds import global_population_bound
 from unimkl.theory.local_bounds import LOW_CORRELATION, local_upper_bound
 from unimkl.theory.spectra import Spectra, as_spectra
