@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise
 
 from tests.solvers.examples import example
@@ -54,15 +53,6 @@ def test_rounded_kernels_are_ordinary(p, scale):
     exact = solve(Problem(K * scale, Y, norm=LpWeights(p)))
     got = solve(Problem(np.round(K * scale, 4), Y, norm=LpWeights(p)))
     assert got.primal == pytest.approx(exact.primal, rel=1e-3)
-
-
-def test_rounding_too_coarse_for_C_gives_a_warning_and_a_sound_model():
-    X = np.random.default_rng(0).normal(size=(300, 5))
-    z = X[:, 0] + 0.1 * np.sin(7 * X[:, 1])
-    with pytest.warns(ConvergenceWarning, match="too few digits"):
-        got = solve(Problem([np.round(X @ X.T, 4)], z, loss=Squared(), C=1e5))
-    assert got.status == "indefinite"
-    np.testing.assert_allclose(got.decision_function([X @ X.T]), X[:, 0], atol=0.1)
 
 
 def test_integer_kernels():

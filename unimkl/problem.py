@@ -1,25 +1,43 @@
 """The statement of one multiple kernel learning problem."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unimkl.arguments import flag, instance, positive
-from unimkl.arrays import Array
-from unimkl.banks import as_bank
+from unimkl.arrays import Array, Data
+from unimkl.banks import Bank, as_bank
+from unimkl.banks.repair import repaired
+from unimkl.labels import aligned
 from unimkl.losses import Hinge, Loss
 from unimkl.norms import LpWeights, Norm
-from unimkl.runtime import compiled
+from unimkl.runtime import compiled, has_room
+
+if TYPE_CHECKING:
+    from unimkl.formulations.derivation import Derivation
+    from unimkl.formulations.display import Statement
+
+_ARGUMENTS = ("y", "loss", "norm", "C", "sample_weight", "fit_intercept")
+_MEMORY = 16e9  # bytes that the vectors of all tasks may take
+SOLVER_VECTORS = 30  # of length n, that a solver keeps for each task beside its kernel products
+_PRODUCT_COPIES = 3  # the last products, the next, and one in the making
+_SMALL_JOB = 1e9  # bytes below which the system is not asked
+# Noise of norm δ in a kernel moves a model by about δ times the loss's curvature, relatively. Up to
+# this much it does less than the default tolerance allows.
+_TOLERABLE_NOISE = 3e-3
 
 
 class Problem:
     """Minimise ½‖w‖² + Σ_i C_i l(f(x_i), y_i) over f = Σ_m ⟨w_m, φ_m⟩ + b.
 
+    A problem cannot change: `replace` gives another.
+
     Args:
-        kernels: An (M, n, n) array, a list of Gram matrices, or a kernel bank. They are used as
-            given, never copied if float32 or float64, and must not change afterwards.
+        kernels: An (M, n, n) array, a list of Gram matrices, or a kernel bank. They are never
+            copied if float32 or float64, and must not change afterwards. Data frames are matched
+            by their labels, to each other and to `y`. Rounded kernels are repaired if C needs it.
         y: Targets: -1 and +1 for a classification loss, `None` for the one-class loss. Shape
             (n, T) states T tasks that share the kernel weights.
         loss: `Hinge()` by default.
@@ -29,12 +47,12 @@ class Problem:
         fit_intercept: Whether f has the term b.
 
     Solvers read `targets`, `costs` (the C_i) and the bounds `lower` and `upper` on alpha, all of
-    shape (T, n).
+    shape (T, n), and `domain`, which holds the two ends of the conjugate's domain.
     """
 
     def __init__(
         self,
-        kernels: Any,
+        kernels: Data,
         y: ArrayLike | None = None,
         *,
         loss: Loss | None = None,
@@ -43,66 +61,143 @@ class Problem:
         sample_weight: ArrayLike | None = None,
         fit_intercept: bool = True,
     ) -> None:
-        self.loss: Loss = Hinge() if loss is None else instance("loss", loss, Loss, "Hinge()")
-        self.norm: Norm = (
-            LpWeights(2) if norm is None else instance("norm", norm, Norm, "LpWeights(2)")
-        )
-        if self.loss.total and not fit_intercept:
-            raise ValueError(f"{self.loss} needs fit_intercept=True: its intercept is the offset.")
-        self.C, self.fit_intercept = positive("C", C), flag("fit_intercept", fit_intercept)
-        self.bank = as_bank(kernels)
-        self.n, self.M = self.bank.n, self.bank.M
+        loss = Hinge() if loss is None else instance("loss", loss, Loss, "Hinge()")
+        norm = LpWeights(2) if norm is None else instance("norm", norm, Norm, "LpWeights(2)")
+        if loss.total and not fit_intercept:
+            raise ValueError(f"{loss} needs fit_intercept=True: its intercept is the offset.")
+        self.C = positive("C", C)
+        self.fit_intercept = flag("fit_intercept", fit_intercept)
+        self._given = as_bank(kernels)
+        self.n, self.M = self._given.n, self._given.M
+        self.loss: Loss = loss.frozen()
+        self.norm: Norm = norm.frozen(self.M)
         self.norm.check(self.M)
+        self.norm.verify(self.M)
 
-        self.y = np.ones(self.n) if self.loss.targets == "none" else self._checked("y", y)
+        y, sample_weight = aligned(self._given.labels, y=y, sample_weight=sample_weight)
+        self.y = np.ones(self.n) if loss.targets == "none" else self._checked("y", y)
+        height = sum(part.height for part in self._given.parts)
+        check_tasks(self.y.size // self.n, self.n, SOLVER_VECTORS + _PRODUCT_COPIES * height)
         self.sample_weight = self._weights(sample_weight)
         self.targets = self.by_task(self.y)
         weight = np.full(self.targets.shape, self.sample_weight.T).T
-        self.costs = np.ascontiguousarray(self.loss.costs(self.C, weight).T)
-        if self.loss.targets == "labels":
+        self.costs = np.ascontiguousarray(loss.costs(self.C, weight).T)
+        if loss.targets == "labels":
             self._check_labels()
+        self.loss.verify(self.targets)
+        self.domain = np.empty((2, *self.targets.shape))
+        self.domain[0], self.domain[1] = self.loss.domain(self.targets)
         self.upper, self.lower = -self.costs * np.where(self.costs > 0, self.domain, 0.0)
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        self.bank: Bank = self._without_noise(self._given)  # the last to be set
 
     @cached_property
-    def domain(self) -> Array:
-        """The two ends of the conjugate's domain, for each task and example."""
-        ends = np.empty((2, *self.targets.shape))
-        ends[0], ends[1] = self.loss.domain(self.targets)
-        return ends
+    def baseline(self) -> float:
+        """The least value of the loss, from which the gap measures the objective."""
+        return float(self.baselines.sum())
 
-    def primal(self) -> Any:
+    @cached_property
+    def baselines(self) -> Array:
+        """Σ C_i min_t l = −Σ C_i l*(0), for each task.
+
+        An example whose loss has no lower bound contributes its value at t = 0.
+        """
+        zero = np.zeros(self.targets.shape)
+        with np.errstate(all="ignore"):
+            least = -self.loss.conjugate(zero.clip(*self.domain), self.targets)
+        bounded = (self.domain[0] <= 0) & (self.domain[1] >= 0) & np.isfinite(least)
+        if not bounded.all():
+            least = np.where(bounded, least, self.loss(zero, self.targets))
+        return (self.costs * least).sum(axis=1)
+
+    def primal(self) -> "Statement":
         """(P) as a SymPy object."""
         from unimkl.formulations.symbolic import primal
 
-        return primal(self)
+        return primal(self.current())
 
-    def dual(self) -> Any:
+    def dual(self) -> "Statement":
         """(D) as a SymPy object."""
         from unimkl.formulations.symbolic import dual
 
-        return dual(self)
+        return dual(self.current())
 
-    def derivation(self) -> Any:
+    def derivation(self) -> "Derivation":
         """The steps from (P) to (D), for this loss and norm."""
         from unimkl.formulations.derivation import derive
 
-        return derive(self)
+        return derive(self.current())
 
     def replace(self, **changes: Any) -> "Problem":
         """A problem that differs in the given arguments; the kernels are not validated again."""
-        kept = ("y", "loss", "norm", "C", "sample_weight", "fit_intercept")
-        arguments: dict[str, Any] = {name: getattr(self, name) for name in kept}
-        return Problem(changes.pop("kernels", self.bank), **arguments | changes)
+        return Problem(**self.__getstate__() | changes)
+
+    def current(self) -> "Problem":
+        """This problem, stated afresh if a value that its loss or norm reads has changed."""
+        unchanged = self.loss.frozen() is self.loss and self.norm.frozen(self.M) is self.norm
+        return self if unchanged else self.replace()
 
     def by_task(self, values: ArrayLike) -> Array:
         """A (T, n) copy of an array shaped like `y`."""
         return np.array(np.reshape(values, (self.n, -1)).T, dtype=float, order="C")
 
+    def feasible(self, alpha: Array) -> Array:
+        """A (T, n) alpha clipped to its bounds, with its sum restored by those that have room."""
+        alpha = np.clip(alpha, self.lower, self.upper)
+        if self.fit_intercept:
+            missing = self.loss.total - alpha.sum(axis=1, keepdims=True)
+            above, below = self.upper - alpha, alpha - self.lower
+            inner = np.minimum(np.minimum(above, below), np.abs(alpha))
+            enough = inner.sum(axis=1, keepdims=True) >= np.abs(missing)
+            outer = np.minimum(np.where(missing > 0, above, below), np.abs(missing))
+            room = np.where(enough, inner, outer)
+            alpha += missing * (
+                room / np.maximum(room.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+            )
+        return alpha
+
     def __repr__(self) -> str:
         return f"Problem(n={self.n}, M={self.M}, loss={self.loss}, norm={self.norm}, C={self.C:g})"
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if "bank" in vars(self):
+            self.__delattr__(name)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A Problem cannot change. Use problem.replace({name}=...).")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"kernels": self._given} | {name: getattr(self, name) for name in _ARGUMENTS}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        kernels = state["kernels"] if "kernels" in state else state["bank"]
+        Problem.__init__(self, kernels, **{name: state[name] for name in _ARGUMENTS})
+
+    def _without_noise(self, bank: Bank) -> Bank:
+        """The bank, repaired where the rounding of its kernels would show in the model."""
+        if not bank.evidence.rounding.any():
+            return bank
+        used = self.costs > 0
+        y, centre, spread = self.targets[used], 0.0, 1.0
+        if self.loss.targets == "real":
+            centre = float(np.median(y)) if self.fit_intercept else 0.0
+            deviations = np.abs(y - centre)
+            spread = float(np.median(deviations[deviations > 0])) if deviations.any() else 1.0
+        with np.errstate(all="ignore"):
+            rise = self.loss(np.full(len(y), centre + spread), y) - self.loss(
+                np.full(len(y), centre - spread), y
+            )
+        curvature = float(np.mean(self.costs[used] * np.abs(rise))) / (2 * spread**2)
+        # The kernels' noises add up like independent errors, under the weights of an even start.
+        weight = max(self.M**1.5 / self.norm(np.ones(self.M)) ** 2, 1.0)
+        noisy = bank.evidence.rounding * (weight * curvature) > _TOLERABLE_NOISE
+        return repaired(bank, np.flatnonzero(noisy))
+
     def _checked(self, name: str, values: Any) -> Array:
-        if np.asarray(values).dtype.kind in "USc":
+        if np.asarray(values).dtype.kind in "USVc":
             raise ValueError(
                 f"{name} must hold real numbers: labels are -1 and +1 (MKLClassifier takes any)."
             )
@@ -132,6 +227,16 @@ class Problem:
         present = self.targets * (self.costs > 0)
         if (present.max(axis=1) - present.min(axis=1)).min() < 2:
             raise ValueError("y has only one class among the examples of positive weight.")
+
+
+def check_tasks(tasks: int, n: int, vectors: int) -> None:
+    """Refuse more tasks than memory can hold. Each needs so many `vectors` of length n."""
+    size = 8 * tasks * n * vectors
+    if tasks > 1 and size > _SMALL_JOB and not has_room(size, _MEMORY):
+        raise ValueError(
+            f"{tasks:,} classes or targets on {n:,} examples are too many: they would need about "
+            f"{size / 1e9:,.1f} GB of memory. Use fewer, or MKLRegressor if y holds measurements."
+        )
 
 
 @compiled

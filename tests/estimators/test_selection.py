@@ -1,6 +1,10 @@
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
 from tests.estimators.data import KERNELS, grams, outputs, sample
@@ -83,3 +87,44 @@ def test_a_given_norm_leaves_only_c_to_choose():
 def test_bad_grids_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         MKLRegressorCV(**options).fit(X, TARGET)
+
+
+def test_a_scorer_sees_a_real_model_and_the_data_as_given():
+    seen = []
+
+    def scorer(model, rows, y):
+        twin = pickle.loads(pickle.dumps(model))
+        assert twin.contributions(rows).sum(axis=1) + twin.intercept_ == approx(model.predict(rows))
+        seen.append((type(model), model.C, model.p, type(rows), type(y)))
+        return 0.0
+
+    search = MKLRegressorCV(Cs=[1, 3], ps=[1, 4], cv=2, scoring=scorer)
+    search.fit(X.tolist(), pd.Series(TARGET))
+    assert seen == [(MKLRegressor, C, p, list, pd.Series) for C in (1, 3) for p in (1, 4)] * 2
+
+
+def fussy(model, X, y):
+    if model.C < 1:
+        raise RuntimeError("too small")
+    return model.score(X, y)
+
+
+@pytest.mark.parametrize("scoring", ["neg_max_error", fussy])
+def test_scorers_that_take_no_weights_or_fail_behave_as_in_a_grid_search(scoring):
+    weight, options = 1 + np.arange(60) % 3, {"cv": 2, "scoring": scoring}
+    found = []
+    for search in (
+        MKLRegressorCV(Cs=[0.1, 1], ps=[2], tol=1e-9, **options),
+        GridSearchCV(MKLRegressor(tol=1e-9), {"C": [0.1, 1]}, **options),
+    ):
+        with pytest.warns(UserWarning) as caught:
+            found.append(search.fit(X, TARGET, sample_weight=weight).cv_results_["mean_test_score"])
+        assert any("does not support sample_weight" in str(each.message) for each in caught)
+    assert found[0] == approx(found[1], abs=1e-3, nan_ok=True)
+
+
+def test_warning_filters_reach_the_workers():
+    with pytest.raises(ConvergenceWarning, match="max_iter"):  # the suite makes it an error
+        MKLRegressorCV(Cs=[1], ps=[1], cv=2, n_jobs=2, max_iter=1, scoring=fussy)._choose(
+            X, TARGET, None, None
+        )

@@ -132,3 +132,17 @@ def test_planted_bugs_in_a_dual_norm(norm):
 def test_the_oracle_needs_neither_pytest_nor_cvxpy_to_load():
     script = "import sys, unimkl.testing; sys.exit(bool({'pytest', 'cvxpy'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"loss": WrongFactor()},
+        {"loss": WrongDomain(0.3)},
+        {"norm": DualOfPNotQ(3)},
+        {"norm": WeightsNotInverted(2, [1, 2, 3, 4])},
+    ],
+)
+def test_a_problem_refuses_a_wrong_closed_form(changes):
+    with pytest.raises(ValueError, match="is wrong"):
+        problem.replace(**changes)

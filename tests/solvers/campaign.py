@@ -1,6 +1,7 @@
 """Seeded hard problems, and a judge of the fast solvers that does not trust their certificate.
 
-`python -m tests.solvers.campaign 5000` runs the whole campaign; the tests run a slice of it.
+`python -m tests.solvers.campaign 5000` runs that many seeds of each kind of kernel in `KINDS`, and
+kinds may be named after the number. The tests run a slice of it.
 """
 
 import sys
@@ -11,7 +12,9 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 
-from unimkl import Problem, losses, norms, solve
+from tests.solvers import exact
+from unimkl import Problem, kernels, losses, norms, solve
+from unimkl.banks import kernel_bank
 
 TOL = 1e-4
 
@@ -71,32 +74,105 @@ def random_problem(seed, scales=8, costs=6):
     )
 
 
-def objective(K, problem, solution):
-    """The model's primal objective, with f and the loss in extended precision."""
-    products = K.astype(np.longdouble) @ solution.alpha
-    u = np.sqrt(np.maximum(products @ solution.alpha, 0)).astype(float)
-    f = solution.theta @ products + solution.intercept
-    risk = problem.costs[0] @ problem.loss(f, problem.y) + problem.loss.total * solution.intercept
-    return problem.norm(solution.theta * u) ** 2 / 2 + risk
+def given(rng, K, problem):
+    return exact.exact(K), problem
 
 
-def verdict(seed, **ranges):
-    """Returns "optimal", "short" of the tolerance, or "wrong": called optimal, but not so."""
-    K, problem = random_problem(seed, **ranges)
+def rounded(rng, K, problem):
+    """At the ordinary sizes of kernels and of C, since rounding has a size of its own."""
+    sizes = np.einsum("mii->m", K) / problem.n
+    K = K / np.where(sizes > 0, sizes, 1)[:, None, None]
+    digits = int(rng.integers(4, 9))
+    K = [
+        K.round(digits),
+        K.round(digits) * 0.37,
+        K.astype(np.float32),
+        np.char.mod(f"%.{digits}g", K).astype(float),
+    ][rng.integers(4)]
+    problem = problem.replace(kernels=K, C=10 ** rng.uniform(-2, 3))
+    repaired = [problem.bank.gram(m) for m in range(problem.M)]
+    return exact.exact(repaired if problem.bank.ranges else K), problem
+
+
+def indefinite(rng, K, problem):
+    Z = rng.normal(size=(problem.n, 5))
+    gaussian = np.exp(-0.3 * ((Z[:, None] - Z) ** 2).sum(axis=2))
+    bad = [
+        np.tanh(10 ** rng.uniform(-3, 0) * Z @ Z.T + 1),
+        gaussian * (gaussian > 10 ** rng.uniform(-2, -0.5)),
+        np.exp(-0.1 * np.abs(Z[:, None] - Z).sum(axis=2) ** 2),
+        np.exp(-0.1 * np.abs(Z[:, None] - Z).max(axis=2) ** 3),
+    ][rng.integers(4)]
+    K[rng.integers(len(K))] = bad * np.abs(K).mean()
+    return exact.exact(K), problem.replace(kernels=K)
+
+
+def computed(rng, K, problem, offsets=0):
+    """Kernel objects on raw columns, in a cache that forces every kind of bank."""
+    X = rng.normal(size=(problem.n, 5)) * 10 ** rng.uniform(-1, 2, rng.choice([1, 5]))
+    X += offsets
+    chosen = []
+    while len(chosen) < problem.M:
+        columns = rng.permutation(5)[: rng.choice([1, 1, 3, 5])].tolist()
+        gamma = 10 ** rng.uniform(-2, 1) / X[:, columns].var(axis=0).sum()
+        chosen += [
+            [kernels.Linear(columns=columns)],
+            [kernels.Polynomial(int(rng.integers(2, 4)), 0.2, columns=columns)],
+            [kernels.Gaussian(gamma, columns=columns)],
+            kernels.widths(gamma * np.array([0.3, 1, 3]), columns=columns),
+        ][rng.integers(4)]
+    chosen = chosen[: problem.M]
+    normalize = [None, "multiplicative", "trace"][rng.integers(3)]
+    bank = kernel_bank(chosen, X, normalize=normalize, cache_size=rng.choice([100, 0.04, 0.001]))
+    K = [
+        exact.gram(kernel, X) * scale
+        for kernel, scale in zip(chosen, exact.exact(bank.scale), strict=True)
+    ]
+    return np.array(K), problem.replace(kernels=bank, C=10 ** rng.uniform(-3, 4))
+
+
+def offset(rng, K, problem):
+    """Columns and targets far from 0."""
+    offsets = 10 ** rng.uniform(0, 9, 5) * (rng.random(5) < 0.4)
+    if problem.loss.targets == "real":
+        problem = problem.replace(y=problem.y + 10 ** rng.uniform(0, 9))
+    return computed(rng, K, problem, offsets)
+
+
+KINDS = {kind.__name__: kind for kind in (given, rounded, indefinite, computed, offset)}
+
+
+def verdict(seed, kind="given", **ranges):
+    """One of "optimal", "refused", "short" of the tolerance, or "wrong": falsely called optimal."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        fast = solve(problem)
-        if fast.status != "optimal":
-            return "short"
-        exact = solve(problem, "cvxpy-dual" if seed % 2 else "cvxpy-primal")
-    ours, theirs = objective(K, problem, fast), objective(K, problem, exact)
-    floor = 1e-7 * problem.loss.total * fast.theta @ np.einsum("mii->m", K) / problem.n
-    size = max(abs(ours), abs(fast.dual), floor)
-    return "wrong" if max(ours - theirs, ours - fast.dual) > 1.05 * TOL * size else "optimal"
+        try:
+            K, problem = KINDS[kind](
+                np.random.default_rng([seed, 1]), *random_problem(seed, **ranges)
+            )
+            fast = solve(problem)
+        except ValueError as error:
+            if "is indefinite" not in str(error):
+                raise
+            return "refused"
+    primal, dual = exact.bounds(K, problem, fast)
+    floor = (
+        1e-7 * problem.loss.total * fast.theta @ np.einsum("mii->m", K.astype(float)) / problem.n
+    )
+    size = max(abs(primal), abs(dual), floor)
+    if fast.dual > dual + 1e-9 * size:  # whatever the status, it must be a lower bound
+        return "wrong"
+    if fast.status != "optimal":
+        return "short"
+    values = np.linalg.eigvalsh(np.tensordot(fast.theta, K.astype(float), 1))
+    definite = values[0] >= -(1e-3 if kind == "rounded" else 1e-6) * values[-1]
+    return "optimal" if definite and primal - dual <= 1.001 * TOL * size else "wrong"
 
 
 if __name__ == "__main__":
-    verdicts = Parallel(-1)(delayed(verdict)(seed) for seed in range(int(sys.argv[1])))
-    print(Counter(verdicts))
-    for kind in ("wrong", "short"):
-        print(kind, [seed for seed, found in enumerate(verdicts) if found == kind])
+    for kind in sys.argv[2:] or KINDS:
+        verdicts = Parallel(-1)(delayed(verdict)(seed, kind) for seed in range(int(sys.argv[1])))
+        print(kind, dict(Counter(verdicts)), flush=True)
+        for outcome in ("wrong", "short", "refused"):
+            if seeds := [seed for seed, found in enumerate(verdicts) if found == outcome]:
+                print(" ", outcome, seeds[:40])

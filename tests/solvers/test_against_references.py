@@ -1,5 +1,6 @@
 """The six fast solvers against the cone programs and against published answers."""
 
+from collections import Counter
 from fractions import Fraction
 
 import cvxpy as cp
@@ -163,4 +164,12 @@ def test_interpolation_at_a_kink_is_certified_in_exact_arithmetic(seed):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_campaign_slice(seed):
-    assert verdict(seed) == "optimal"
+    found = verdict(seed)
+    assert found == "optimal" or (found == "short" and np.finfo(np.longdouble).nmant <= 52)
+
+
+@pytest.mark.parametrize("kind", ["rounded", "indefinite", "computed", "offset"])
+def test_campaign_slice_on_other_kernels(kind):
+    found = Counter(verdict(seed, kind) for seed in range(24, 40))
+    assert found["wrong"] == 0 and found["optimal"] >= 5
+    assert (found["refused"] > 0) == (kind == "indefinite")

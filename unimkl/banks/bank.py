@@ -1,15 +1,20 @@
 """A kernel bank: all that a solver knows of the kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from operator import iadd
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks.combined import Cached, Combined, Dense, Sum
+from unimkl.banks.digits import DOUBLE, SINGLE
+from unimkl.banks.evidence import Evidence
 from unimkl.banks.part import CHEAP, Factor, Part
+from unimkl.labels import Labels
 
 _SMALL = 1200  # up to this many examples, forming K_theta whole beats computing rows on demand
 
@@ -20,12 +25,23 @@ class Bank:
 
     Part k holds the kernels numbered `members[k]`. Kernel m is `scale[m]` times its part's.
     Adding two banks lists their kernels side by side.
+
+    Attributes:
+        raw_evidence: What is known of the unscaled kernels' definiteness.
+        labels: The examples' labels, if the kernels came as labelled data frames.
+        ranges: For each kernel that was repaired, an orthonormal basis of what is left of it.
     """
 
     parts: Sequence[Part]
     members: Sequence[Indices] = field(repr=False)
     names: Sequence[str] = field(repr=False)
     scale: Array = field(repr=False)
+    raw_evidence: Evidence | None = field(default=None, repr=False)
+    labels: Labels = field(default=None, repr=False)
+    ranges: Mapping[int, Array] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self.scale.flags.writeable = False
 
     @property
     def n(self) -> int:
@@ -47,6 +63,27 @@ class Bank:
     def sizes(self) -> Array:
         """Each kernel's mean diagonal entry."""
         return np.abs(self.traces) / self.n
+
+    @cached_property
+    def peaks(self) -> Array:
+        """Each kernel's largest diagonal entry, or a bound on it."""
+        return self.collect([part.peaks for part in self.parts])
+
+    @cached_property
+    def entry_errors(self) -> Array:
+        """The typical error of each kernel's entries."""
+        return self.collect([part.peaks * part.precision for part in self.parts])
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        if self.raw_evidence is None:
+            return Evidence(np.full(self.M, np.inf), self.n * SINGLE * self.peaks, np.zeros(self.M))
+        return self.raw_evidence.scaled(self.scale)
+
+    @cached_property
+    def memo(self) -> dict[Hashable, Any]:
+        """The factorisations that problems on this bank have paid for already."""
+        return {}
 
     @cached_property
     def _order(self) -> Indices:
@@ -98,6 +135,22 @@ class Bank:
         products = self._assemble(alpha, factors, None if change is alpha else previous)
         return products, self._total(terms)
 
+    def triangle(self, alpha: Array, theta: Array) -> "tuple[Products, Array]":
+        """`products`, and a new matrix that holds K_theta on and above its diagonal."""
+        shares = zip(self.parts, self.distribute(theta), strict=True)
+        factors, total = [], None
+        for part, share in shares:
+            factor, matrix = part.triangle(alpha, share)
+            factors.append(factor)
+            total = matrix if total is None else _add_triangle(total, matrix)
+        assert total is not None
+        return Products(self, alpha.copy(), factors), total
+
+    def matrix(self, theta: Array, index: Indices) -> Array:
+        """A new matrix of K_theta among the examples `index`, which ascend."""
+        shares = zip(self.parts, self.distribute(theta), strict=True)
+        return reduce(iadd, (part.matrix(share, index) for part, share in shares))
+
     def collect(self, pieces: Sequence[Array]) -> Array:
         """Turn each part's per-kernel rows into the bank's: in order, and scaled."""
         rows = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
@@ -113,11 +166,21 @@ class Bank:
     def __add__(self, other: "Bank") -> "Bank":
         if other.n != self.n:
             raise ValueError(f"Cannot join kernels on {self.n} and on {other.n} examples.")
+        if self.labels and other.labels and self.labels != other.labels:
+            raise ValueError(
+                "Cannot join banks whose examples' labels differ or are in another order. Put the "
+                "labelled matrices in one stored_bank, which matches them."
+            )
+        both = (bank.evidence.scaled(1 / bank.scale) for bank in (self, other))
+        moved = {m + self.M: basis for m, basis in (other.ranges or {}).items()}
         return Bank(
             [*self.parts, *other.parts],
             [*self.members, *(members + self.M for members in other.members)],
             [*self.names, *other.names],
             np.concatenate([self.scale, other.scale]),
+            Evidence(*map(np.concatenate, zip(*both, strict=True))),
+            self.labels or other.labels,
+            {**(self.ranges or {}), **moved},
         )
 
     def _change(self, alpha: Array, previous: "Products | None") -> Array:
@@ -133,13 +196,18 @@ class Bank:
         for k, part in enumerate(self.parts):
             if base is not None and part.incremental:
                 factors[k].right += base.factors[k].right
-        return Products(self, alpha.copy(), factors)
+        return Products(self, alpha.copy(), factors, fresh=base is None)
 
     def _total(self, terms: list[Combined]) -> Combined:
         total = terms[0] if len(terms) == 1 else Sum(terms, self.n)
         if self.n <= _SMALL and not isinstance(total, Dense | Cached):
             return Dense(total.block(np.arange(self.n)))
         return total
+
+
+def _add_triangle(total: Array, matrix: Array) -> Array:
+    with np.errstate(all="ignore"):  # below the diagonal, both hold whatever was in memory
+        return np.add(total, matrix, out=total)
 
 
 class Products:
@@ -149,21 +217,35 @@ class Products:
         forms: s_m, the sum over tasks of alpha_t' K_m alpha_t.
         squared: alpha' alpha.
         dtype: That of `combined`: wider than float64 if all the factors are.
+        fresh: Whether they were computed from alpha itself, and not by updating earlier ones.
     """
 
-    def __init__(self, bank: Bank, alpha: Array, factors: Sequence[Factor]) -> None:
-        self.bank, self.alpha, self.factors = bank, alpha, factors
+    def __init__(
+        self, bank: Bank, alpha: Array, factors: Sequence[Factor], fresh: bool = True
+    ) -> None:
+        self.bank, self.alpha, self.factors, self.fresh = bank, alpha, factors, fresh
+        self.compensated = all(factor.compensated for factor in factors)
         self.dtype = min([factor.right.dtype for factor in factors])
         self.forms, self.squared = self.against(alpha), float(np.vdot(alpha, alpha))
 
     @cached_property
+    def errors(self) -> Array:
+        """The error to expect in an entry of each K_m alpha_t.
+
+        The errors of the kernel's own entries add up like independent ones. Those of the sum grow
+        with its partial sums, which can be as large as ‖alpha‖₁.
+        """
+        roundoff = float(np.finfo(self.dtype).eps) / 2
+        sums = self.bank.peaks * np.abs(self.alpha).sum(axis=1).max()
+        if self.compensated:
+            largest = [np.abs(factor.right).max(axis=(0, 2)) for factor in self.factors]
+            sums = self.bank.collect(largest) + DOUBLE * sums
+        return self.bank.entry_errors * self.squared**0.5 + roundoff * sums
+
+    @cached_property
     def noise(self) -> Array:
         """The error to expect in each of `forms`."""
-        first, *others = self.factors
-        noise = self.bank.sizes * (self.squared * first.precision)
-        for factor, members in zip(others, self.bank.members[1:], strict=True):
-            noise[members] *= factor.precision / first.precision
-        return noise
+        return self.errors * self.squared**0.5
 
     def estimate_forms(self, alpha: Array, theta: Array, outputs: ArrayLike) -> Array:
         """The forms at a nearby alpha, right to first order, given its K_theta alpha.

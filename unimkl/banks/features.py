@@ -7,6 +7,8 @@ import numpy as np
 
 from unimkl.arrays import Array
 from unimkl.kernels import Kernel
+from unimkl.kernels.products import squared_norms
+from unimkl.runtime import in_time
 
 PRECISION = 1e-13  # of a factorisation, relative to the kernel's diagonal
 
@@ -20,23 +22,27 @@ class Features(NamedTuple):
     values: Array
     codes: Any
     cores: Sequence[Array]
+    peaks: Array
 
 
 def explicit(A: Array, count: int) -> Features:
     """`count` copies of the inner product of the rows of A."""
-    return Features(A, slice(None), [np.ones(A.shape[1])] * count)
+    peaks = np.full(count, squared_norms(A).max())
+    return Features(A, slice(None), [np.ones(A.shape[1])] * count, peaks)
 
 
 def one_column(kernels: Sequence[Kernel], A: Array, max_rank: int) -> Features | None:
     """An orthogonal basis on the column's distinct values that spans all its kernels, if small."""
     points, codes = np.unique(A[:, 0], return_inverse=True)
     points = points[:, None]
-    if len(points) <= 32:
-        return Features(np.eye(len(points)), codes, [k.block(points, points) for k in kernels])
+    peaks = np.array([np.abs(kernel.diagonal(points)).max() for kernel in kernels])
+    if len(points) <= 32 and all(kernel.known_definite for kernel in kernels):
+        cores = [kernel.block(points, points) for kernel in kernels]
+        return Features(np.eye(len(points)), codes, cores, peaks)
     basis, projections = np.empty((len(points), 0)), []
-    for kernel in kernels:
+    for kernel in in_time(kernels):
         factorised = _pivoted_cholesky(kernel, points, max_rank)
-        if factorised is None:
+        if factorised is None or not _reproduces(factorised, kernel, points):
             return None
         # Directions count by their eigenvalue, which is what dropping them would cost.
         values, vectors = np.linalg.eigh(factorised.T @ factorised)
@@ -47,7 +53,7 @@ def one_column(kernels: Sequence[Kernel], A: Array, max_rank: int) -> Features |
         if basis.shape[1] > max_rank:
             return None
         projections.append(basis.T @ factorised)
-    return Features(basis, codes, [P @ P.T for P in projections])
+    return Features(basis, codes, [P @ P.T for P in projections], peaks)
 
 
 def _pivoted_cholesky(kernel: Kernel, points: Array, max_rank: int) -> Array | None:
@@ -61,6 +67,15 @@ def _pivoted_cholesky(kernel: Kernel, points: Array, max_rank: int) -> Array | N
         rows[rank] = row / np.sqrt(rest[pivot])
         rest -= rows[rank] ** 2
     return None
+
+
+def _reproduces(factor: Array, kernel: Kernel, points: Array) -> bool:
+    """Pivoting watches only the diagonal, which vouches for the rest only in a definite kernel."""
+    if kernel.known_definite:
+        return True
+    x = np.sin(np.arange(len(points)) ** 2.0 + 1)
+    error = kernel.apply(points, points, x[None])[0] - factor @ (x @ factor)
+    return np.abs(error).max() <= PRECISION * np.abs(x).sum() * squared_norms(factor).max()
 
 
 def _extend(basis: Array, rest: Array, negligible: float) -> tuple[Array, Array]:

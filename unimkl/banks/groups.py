@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
-from unimkl.arrays import Array, Indices
+from unimkl.arrays import Array, Data, Indices
+from unimkl.frames import Frame, is_frame
 from unimkl.kernels import Kernel, Radial
 from unimkl.kernels.columns import Rows
+from unimkl.parameters import is_built_in
+from unimkl.runtime import in_time
 
 
 @dataclass
@@ -21,8 +24,8 @@ class Group:
     A: Rows
 
     def by_distance(self) -> "list[Group]":
-        """One group for each type of radial kernel, and one for each other kernel."""
-        keys = [type(k) if isinstance(k, Radial) else m for m, k in enumerate(self.kernels)]
+        """One group for each distance of the radial kernels, and one for each other kernel."""
+        keys = [_distance(k) if is_radial(k) else m for m, k in enumerate(self.kernels)]
         return [
             Group(self.members[found], [self.kernels[m] for m in found], self.A)
             for found in _positions(keys)
@@ -32,11 +35,25 @@ class Group:
         return np.array([kernel.rate(self.A) for kernel in self.kernels])  # type: ignore[attr-defined]
 
 
-def by_source(kernels: Sequence[Kernel], X: Any) -> list[Group]:
+def is_radial(kernel: Kernel) -> TypeGuard[Radial]:
+    return isinstance(kernel, Radial) and type(kernel).block is Radial.block
+
+
+def by_source(kernels: Sequence[Kernel], X: Data) -> list[Group]:
+    X = Frame(X) if is_frame(X) else X
     return [
-        Group(np.array(found), [kernels[m] for m in found], kernels[found[0]].prepare(X))
-        for found in _positions([kernel.source() for kernel in kernels])
+        Group(np.array(found), [kernels[m] for m in found], kernels[found[0]].read(X))
+        for found in in_time(_positions([kernel.source() for kernel in kernels]))
     ]
+
+
+def _distance(kernel: Radial) -> Hashable:
+    """A user's distance may have parameters of its own."""
+    if is_built_in(kernel):
+        return type(kernel)
+    other = kernel.on(None)
+    vars(other)["gamma"] = None
+    return other
 
 
 def _positions(keys: Sequence[Hashable]) -> list[list[int]]:

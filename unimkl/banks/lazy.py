@@ -12,7 +12,7 @@ from unimkl.banks.combined import Cached, Combined, Dense
 from unimkl.banks.part import Factor, Part
 from unimkl.kernels import Kernel, tiles
 from unimkl.kernels.columns import Rows
-from unimkl.runtime import compiled, in_parallel
+from unimkl.runtime import compiled, in_parallel, in_time
 
 _TILE = 256
 
@@ -28,7 +28,19 @@ class Lazy(Part):
 
     @cached_property
     def diagonals(self) -> Array:
-        return np.array([kernel.diagonal(A) for kernel, A in self.kernels])
+        return np.array([kernel.diagonal(A) for kernel, A in in_time(self.kernels)])
+
+    @cached_property
+    def peaks(self) -> Array:
+        return np.abs(self.diagonals).max(axis=1)
+
+    @cached_property
+    def precision(self) -> float:  # type: ignore[override]
+        return max(kernel.precision for kernel, _ in self.kernels)
+
+    @property
+    def height(self) -> int:
+        return len(self.kernels)
 
     def traces(self, weight: Array) -> Array:
         return self.diagonals @ weight
@@ -67,10 +79,14 @@ class Lazy(Part):
         products, matrix = self._triangle(alpha, theta)
         return Factor(products), Dense(matrix)
 
+    def triangle(self, alpha: Array, theta: Array) -> tuple[Factor, Array]:
+        products, matrix = self._triangle(alpha, theta)
+        return Factor(products), matrix
+
     def _from_support(self, alpha: Array) -> Factor:
         support = np.flatnonzero(alpha.any(axis=0))
         out = np.zeros((len(alpha), len(self.kernels), self.n))
-        for m, (kernel, A) in enumerate(self.kernels if len(support) else ()):
+        for m, (kernel, A) in enumerate(in_time(self.kernels if len(support) else ())):
             out[:, m] = kernel.apply(A, A[support], alpha[:, support])
         return Factor(out)
 
@@ -84,9 +100,9 @@ class Lazy(Part):
 
         def task(part: int, parts: int) -> Array:
             out = np.zeros((len(alpha), M, n))
-            for rows, columns in pairs[part::parts]:
+            for rows, columns in in_time(pairs[part::parts]):
                 total = np.zeros((rows.stop - rows.start, columns.stop - columns.start))
-                for m in needed.tolist():
+                for m in in_time(needed.tolist()):
                     kernel, A = self.kernels[m]
                     tile = kernel.block(A[rows], A[columns])
                     out[:, m, columns] += alpha[:, rows] @ tile

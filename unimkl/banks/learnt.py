@@ -1,5 +1,6 @@
 """The learnt kernel on new data."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from unimkl.arrays import Array
 from unimkl.banks import table
-from unimkl.banks.groups import Group, by_source
+from unimkl.banks.groups import Group, by_source, is_radial
 from unimkl.banks.radial import reach
-from unimkl.kernels import Radial, spherical, tiles
+from unimkl.frames import Frame, is_frame
+from unimkl.kernels import spherical, tiles
 from unimkl.kernels.columns import Rows
 from unimkl.kernels.exponential import decay
 from unimkl.runtime import in_parallel
@@ -33,7 +35,7 @@ class LearntKernel:
     ) -> None:
         self.M, self.active = len(kernels), np.flatnonzero(weights)
         self.weights = weights[self.active]
-        used = [kernels[m] for m in self.active.tolist()]
+        used = [copy.copy(kernels[m]) for m in self.active.tolist()]
         groups = by_source(
             [spherical(k) for k in used] if normalize == "spherical" else used, X_support
         )
@@ -47,7 +49,7 @@ class LearntKernel:
             if Z is None or Z is X:
                 total += tiles.symmetric(self._summed(group, A), A)
             else:
-                B = group.kernels[0].prepare(Z)
+                B = group.kernels[0].read(Z)
                 total += tiles.rectangular(self._summed(group, A, B), A, B)
         return total
 
@@ -64,44 +66,46 @@ class LearntKernel:
         return total
 
     def contributions(self, X: Any, coef: Array) -> Array:
-        """`expand`, split by kernel: shape (M, tasks, len(X))."""
+        """`expand`, split by kernel: shape (M, tasks, len(X)). Each may have its own `coef`."""
         pairs = self._prepared(X)
-        out = np.zeros((self.M, len(coef), pairs[0][1].shape[0]))
-        for group, A in pairs if coef.shape[1] else ():
-            weights = self.weights[group.members]
-            out[self.active[group.members]] = weights[:, None, None] * _each(group, A, coef)
+        coef = np.broadcast_to(coef, (self.M, *coef.shape[-2:]))
+        out = np.zeros((self.M, coef.shape[1], pairs[0][1].shape[0]))
+        for group, A in pairs if coef.shape[2] else ():
+            weights, kernels = self.weights[group.members], self.active[group.members]
+            out[kernels] = weights[:, None, None] * _each(group, A, [coef[m] for m in kernels])
         return out
 
     def _prepared(self, X: Any) -> list[tuple[Group, Rows]]:
+        X = Frame(X) if is_frame(X) else X
         pairs = []
         for groups in self.groups:
-            A = groups[0].kernels[0].prepare(X)
+            A = groups[0].kernels[0].read(X)
             pairs += [(group, A) for group in groups]
         return pairs
 
     def _summed(self, group: Group, *sets: Rows) -> tiles.Block:
         """Blocks of the group's weighted sum, among the given rows."""
         kernel, weights = group.kernels[0], self.weights[group.members]
-        if len(weights) == 1 or not isinstance(kernel, Radial):
+        if len(weights) == 1 or not is_radial(kernel):
             return lambda A, B: weights[0] * kernel.block(A, B)
         widths = table.Table(group.gammas(), reach(kernel, *sets))
         polynomials = widths.combine(weights)
         return lambda A, B: table.evaluate(kernel.distances(A, B), widths.grid, polynomials)
 
 
-def _each(group: Group, A: Rows, coef: Array) -> Array:
+def _each(group: Group, A: Rows, coefs: list[Array]) -> Array:
     """coef @ k(support, A) for each kernel of the group. Widths share their distances."""
     kernel = group.kernels[0]
-    if not isinstance(kernel, Radial):
-        return kernel.apply(A, group.A, coef)[None]
+    if not is_radial(kernel):
+        return kernel.apply(A, group.A, coefs[0])[None]
     gammas, strips = group.gammas(), tiles.spans(A.shape[0], 64)
-    out = np.empty((len(gammas), len(coef), A.shape[0]))
+    out = np.empty((len(gammas), len(coefs[0]), A.shape[0]))
 
     def task(part: int, parts: int) -> None:
         for rows in strips[part::parts]:
             D = kernel.distances(group.A, A[rows])
             for m, gamma in enumerate(gammas):
-                out[m, :, rows] = coef @ decay(D.copy(), gamma)
+                out[m, :, rows] = coefs[m] @ decay(D.copy(), gamma)
 
-    in_parallel(task, 4 * len(gammas) * A.shape[0] * coef.shape[1])
+    in_parallel(task, 4 * len(gammas) * A.shape[0] * group.A.shape[0])
     return out

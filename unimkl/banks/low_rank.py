@@ -15,13 +15,15 @@ from unimkl.banks.features import PRECISION, Features
 from unimkl.banks.part import Factor, Part
 from unimkl.kernels import tiles
 from unimkl.kernels.products import products
-from unimkl.runtime import in_parallel
+from unimkl.runtime import in_parallel, in_time
 
 
 class LowRank(Part):
     """`combine` writes out the features of K_theta, which may take as much memory again."""
 
     incremental = False
+    height = 0  # the products are held as w, which has no entry for each example
+    precision = PRECISION
 
     def __init__(self, groups: Sequence[Features], n: int) -> None:
         self.n = n
@@ -30,8 +32,9 @@ class LowRank(Part):
         self.cost = 20.0 * self.features.size
         self.spans = [slice(*span) for span in pairwise([0, *ends])]
         self.cores = [group.cores for group in groups]
+        self.peaks = np.concatenate([group.peaks for group in groups])
         entries = []
-        for group, span in zip(groups, self.spans, strict=True):
+        for group, span in zip(in_time(groups), self.spans, strict=True):
             self.features[span] = group.values[group.codes].T
             for core in group.cores:
                 rows, columns = np.nonzero(core) if core.ndim == 2 else np.diag_indices(len(core))
@@ -42,10 +45,17 @@ class LowRank(Part):
         self.M = len(entries)
         self.owner = np.repeat(np.arange(self.M), [len(entry[2]) for entry in entries])
 
+    @cached_property
+    def peaks(self) -> Array:
+        return self.traces(np.ones(self.n))
+
+    def matrix(self, theta: Array, index: Indices) -> Array:
+        return self.combine(theta).block(index)
+
     def traces(self, weight: Array) -> Array:
         sums = [
             _traces(self.features[span], weight, cores)
-            for span, cores in zip(self.spans, self.cores, strict=True)
+            for span, cores in zip(in_time(self.spans), self.cores, strict=True)
         ]
         return np.concatenate(sums)
 
@@ -63,7 +73,7 @@ class LowRank(Part):
             for w in alpha @ self.features.T
         ]
         right = np.broadcast_to(self.features, (len(alpha), *self.features.shape))
-        return Factor(right, left, precision=PRECISION / 10)
+        return Factor(right, left)
 
     def combine(self, theta: Array) -> "Quadratic":
         ends = pairwise(accumulate(map(len, self.cores), initial=0))
@@ -139,7 +149,7 @@ class Quadratic:
 
         def task(part: int, parts: int) -> Array:
             total = np.zeros((self.rank + 1,) * 2)
-            for chunk in tiles.spans(len(index), 256)[part::parts]:
+            for chunk in in_time(tiles.spans(len(index), 256)[part::parts]):
                 Z = np.vstack([self._columns(index[chunk]), np.ones(chunk.stop - chunk.start)])
                 total += (Z * weight[chunk]) @ Z.T
             return total

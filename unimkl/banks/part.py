@@ -10,6 +10,7 @@ import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks.combined import Combined
+from unimkl.runtime import in_time
 
 #: Below this `cost`, reading everything afresh beats keeping track of single rows.
 CHEAP = 1e6
@@ -24,8 +25,8 @@ class Factor:
 
     right: Array
     left: Sequence[Any] | None = None
-    #: The typical error of the kernel entries used, relative to the diagonal.
-    precision: float = 2e-16
+    #: Whether the vectors are right to their last digit, whatever cancelled in them.
+    compensated: bool = False
 
     def lift(self, task: int, x: Array) -> Array:
         return x if self.left is None else self.left[task] @ x
@@ -51,8 +52,22 @@ class Part(ABC):
     incremental = True
     #: Whether `sweep` costs hardly more than one of its two results.
     fused = False
-    #: The type of the numbers in `precise_products`.
-    precise_dtype: np.dtype = np.dtype(float)
+    #: The typical error of an entry, relative to the largest on the diagonal.
+    precision: float = 0.0
+    #: The bytes that K_theta may take.
+    budget: float = 0.0
+    #: Whether `precise_products` are any better than `products`.
+    can_compensate = False
+
+    @property
+    @abstractmethod
+    def height(self) -> int:
+        """How many vectors of length n the products of one task take."""
+
+    @property
+    @abstractmethod
+    def peaks(self) -> Array:
+        """Each kernel's largest diagonal entry, or a bound on it."""
 
     @abstractmethod
     def traces(self, weight: Array) -> Array:
@@ -81,3 +96,14 @@ class Part(ABC):
     def sweep(self, alpha: Array, theta: Array) -> tuple[Factor, Combined]:
         """`products` and `combine` together."""
         return self.products(alpha), self.combine(theta)
+
+    def triangle(self, alpha: Array, theta: Array) -> tuple[Factor, Array]:
+        """`products`, and a new matrix that holds K_theta on and above its diagonal."""
+        return self.products(alpha), self.matrix(theta, np.arange(self.n))
+
+    def matrix(self, theta: Array, index: Indices) -> Array:
+        """A new matrix of K_theta among some examples, in double precision."""
+        total = np.zeros((len(index), len(index)))
+        for m in in_time(np.flatnonzero(theta).tolist()):
+            total += theta[m] * self.block(m, index)
+        return total

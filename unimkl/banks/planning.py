@@ -1,6 +1,8 @@
 """Banks from kernel functions: choosing how to hold each kernel within a memory budget."""
 
+import copy
 import reprlib
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,6 +14,7 @@ from scipy import sparse
 from unimkl.arguments import number
 from unimkl.arrays import Array, Indices
 from unimkl.banks.bank import Bank
+from unimkl.banks.evidence import Evidence, examine
 from unimkl.banks.features import Features, explicit, one_column
 from unimkl.banks.groups import Group, by_source
 from unimkl.banks.lazy import Lazy, MatrixFree
@@ -20,12 +23,16 @@ from unimkl.banks.normalisation import check_normalisation, normalised
 from unimkl.banks.part import Part
 from unimkl.banks.radial import RadialFamily
 from unimkl.banks.stored import Stored
-from unimkl.banks.validation import check_definite, sample
+from unimkl.banks.validation import asymmetry
 from unimkl.kernels import FeatureKernel, Kernel, Radial, spherical, tiles
+from unimkl.kernels.columns import Rows
 from unimkl.kernels.exponential import decay
 from unimkl.kernels.products import compact
+from unimkl.parameters import has_formula_of, is_ours
+from unimkl.runtime import in_time
 
 _MAX_RANK = 400
+_SAMPLE = 200  # rows on which a user's kernel is tested, if it is not stored
 _MAX_PRODUCTS = 5e8  # of kernels times examples, held as vectors K_m alpha
 
 
@@ -43,19 +50,12 @@ def kernel_bank(
     row counted `sample_weight` times.
     """
     check_normalisation(normalize, ("multiplicative", "spherical", "trace"))
-    if not isinstance(kernels, Sequence) or not all(isinstance(k, Kernel) for k in kernels):
-        raise ValueError(
-            "kernels must be a list of kernel objects, such as [Linear(), Gaussian(0.1)], not "
-            f"{reprlib.repr(kernels)}. Call a class, and wrap a function in FunctionKernel."
-        )
-    if not kernels:
-        raise ValueError("At least one kernel is needed.")
+    kernels = [copy.copy(kernel) for kernel in checked_kernels(kernels)]  # the caller's may change
     budget = 1e6 * number("cache_size", cache_size, 0, np.inf, "(]")
     groups = by_source([spherical(k) for k in kernels] if normalize == "spherical" else kernels, X)
-    for group in groups:
-        _check_users_kernels(group)
-    parts, members = zip(*_Plan(groups, budget).parts, strict=True)
-    bank = Bank(parts, members, _Labels(kernels), np.ones(len(kernels)))
+    plan = _Plan(groups, budget)
+    parts, members = zip(*plan.parts, strict=True)
+    bank = Bank(parts, members, KernelNames(kernels), np.ones(len(kernels)), plan.evidence)
     return normalised(bank, normalize, sample_weight)
 
 
@@ -65,8 +65,10 @@ class _Plan:
     def __init__(self, groups: list[Group], budget: float) -> None:
         self.n, self.budget = groups[0].A.shape[0], budget
         self.parts: list[tuple[Part, Indices]] = []
+        M = sum(len(group.members) for group in groups)
+        self.evidence = Evidence.definite(M)
         # On few examples, reading small matrices is quicker than any cleverness.
-        self.tight = not self._fits(sum(len(group.members) for group in groups))
+        self.tight = not self._fits(M)
 
         rest = self._features(groups) if self.tight or self.n > 1000 else groups
         rest = self._families([piece for group in rest for piece in group.by_distance()])
@@ -75,21 +77,23 @@ class _Plan:
             self._add(MatrixFree(self._pairs(free)), free)
             rest = [group for group in rest if not group.kernels[0].matrix_free]
         if rest and self._fits(1 + sum(len(group.members) for group in rest)):
-            self._add(Stored([K for group in rest for K in _grams(group)], self.budget), rest)
+            grams = [K for group in in_time(rest) for K in _grams(group)]
+            precision = max(group.kernels[0].precision for group in rest)
+            self._add(Stored(grams, self.budget, precision), rest, grams)
         elif rest:
             self._add(Lazy(self._pairs(rest), self.budget), rest)
 
     def _features(self, groups: list[Group]) -> list[Group]:
         found: list[Features] = []
         taken, rest = [], []
-        for whole in map(self._densified, groups):
+        for whole in map(self._densified, in_time(groups)):
             dense = isinstance(whole.A, np.ndarray) and whole.A.dtype == float
             column = dense and whole.A.shape[1] == 1 and len(whole.members) <= 100
             for group in [whole] if column else whole.by_distance():
                 # The features themselves are worth holding even past a tiny budget.
                 room = int(min(max(self.budget / (16 * self.n), 32), _MAX_RANK, self.n / 2))
                 features = one_column(group.kernels, group.A, room) if column else None
-                if dense and not column and isinstance(group.kernels[0], FeatureKernel):
+                if dense and not column and has_formula_of(group.kernels[0], FeatureKernel):
                     fits = group.A.shape[1] < self.n / 2 and 2 * group.A.nbytes <= self.budget
                     features = explicit(group.A, len(group.members)) if fits else None
                 if features is None or (found and self.budget < 0):
@@ -99,13 +103,14 @@ class _Plan:
                     found.append(features)
                     taken.append(group)
         if found:
-            self._add(LowRank(found, self.n), taken)
+            self.parts.append((LowRank(found, self.n), _members(taken)))
         return rest
 
     def _densified(self, group: Group) -> Group:
         """Sparse features that fill a good part of a few columns, such as short k-mers."""
         if not (
-            sparse.issparse(group.A) and all(isinstance(k, FeatureKernel) for k in group.kernels)
+            sparse.issparse(group.A)
+            and all(has_formula_of(k, FeatureKernel) for k in group.kernels)
         ):
             return group
         A = compact(group.A, group.A)[0]
@@ -138,8 +143,24 @@ class _Plan:
     def _fits(self, matrices: int) -> bool:
         return 8 * matrices * self.n**2 <= self.budget
 
-    def _add(self, part: Part, groups: list[Group]) -> None:
-        self.parts.append((part, np.concatenate([group.members for group in groups])))
+    def _add(self, part: Part, groups: list[Group], grams: list[Array] | None = None) -> None:
+        """Keep a part, after testing the user's kernels in it. `grams` are theirs, if stored."""
+        members = _members(groups)
+        self.parts.append((part, members))
+        pairs = [(kernel, group.A) for group in groups for kernel in group.kernels]
+        users = [k for k, (kernel, _) in enumerate(pairs) if not kernel.known_definite]
+        if not users:
+            return
+        blocks = [grams[k] if grams else _sampled(*pairs[k]) for k in in_time(users)]
+        stored, names = Stored(blocks, self.budget), [pairs[k][0].label for k in users]
+        blur = asymmetry(stored, names) * stored.peaks
+        found = examine(stored, names, self.n, stored.canonical_order(), blur)
+        for known, new in zip(self.evidence, found, strict=True):
+            known[members[users]] = new
+
+
+def _members(groups: list[Group]) -> Indices:
+    return np.concatenate([group.members for group in groups])
 
 
 def _grams(group: Group) -> list[Array]:
@@ -147,20 +168,47 @@ def _grams(group: Group) -> list[Array]:
     if len(group.members) > 1 and isinstance(kernel, Radial):
         D = tiles.symmetric(kernel.distances, group.A)
         *others, last = group.gammas()
-        return [*(decay(D.copy(), gamma) for gamma in others), decay(D, last)]
+        return [*(decay(D.copy(), gamma) for gamma in in_time(others)), decay(D, last)]
     return [tiles.symmetric(kernel.block, group.A)]
 
 
-def _check_users_kernels(group: Group) -> None:
-    """Test them on a sample of rows."""
-    for kernel in group.kernels:
-        if not kernel.known_definite:
-            rows = group.A[sample(group.A.shape[0], 200)]
-            block = kernel.block(rows, rows)
-            check_definite(block, kernel.label, np.abs(block.diagonal()).mean())
+def checked_kernels(kernels: object) -> list[Kernel]:
+    if not isinstance(kernels, Sequence) or not all(isinstance(k, Kernel) for k in kernels):
+        raise ValueError(
+            "kernels must be a list of kernel objects, such as [Linear(), Gaussian(0.1)], not "
+            f"{reprlib.repr(kernels)}. Call a class, and wrap a function in FunctionKernel."
+        )
+    if not kernels:
+        raise ValueError("At least one kernel is needed.")
+    for kernel in kernels:
+        if type(kernel).__call__ is not Kernel.__call__ and _inherits_its_values(kernel):
+            raise ValueError(
+                f"{type(kernel).__name__} overrides __call__, which no solver uses. Override block."
+            )
+    return list(kernels)
 
 
-class _Labels(Sequence[str]):
+def _inherits_its_values(kernel: Kernel) -> bool:
+    methods = (
+        getattr(type(kernel), name, Kernel.block) for name in ("prepare", "block", "distances")
+    )
+    return all(map(is_ours, methods))
+
+
+def _sampled(kernel: Kernel, A: Rows) -> Array:
+    """The kernel on some rows. They are chosen by their content, so shuffling changes nothing."""
+    if sparse.issparse(A):
+        keys = np.diff(A.indptr) + A.sum(axis=1)
+    elif A.dtype.kind not in "biuf":
+        keys = np.array([zlib.crc32(str(row.tolist()).encode()) for row in A])
+    else:
+        keys = A.reshape(len(A), -1) @ np.sin(np.arange(1.0, 1 + A[0].size))
+    places = np.linspace(0, len(keys) - 1, min(_SAMPLE, len(keys))).astype(np.intp)
+    rows = A[np.argsort(keys)[places]]
+    return tiles.rectangular(kernel.block, rows, rows)
+
+
+class KernelNames(Sequence[str]):
     """Formats labels when asked: for thousands of kernels that costs as much as a fit."""
 
     def __init__(self, kernels: Sequence[Kernel]) -> None:
@@ -171,3 +219,6 @@ class _Labels(Sequence[str]):
 
     def __getitem__(self, m: Any) -> Any:
         return [k.label for k in self.kernels[m]] if isinstance(m, slice) else self.kernels[m].label
+
+
+_Labels = KernelNames  # the name in pickles of 0.1.0 and 0.2.0

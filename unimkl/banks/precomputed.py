@@ -1,21 +1,26 @@
 """Banks from Gram matrices."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unimkl import labels
+from unimkl.arrays import Array, Data
 from unimkl.banks.bank import Bank
+from unimkl.banks.evidence import examine
 from unimkl.banks.normalisation import check_normalisation, normalised
 from unimkl.banks.stored import Stored
-from unimkl.banks.validation import check_stored, gram_matrices
+from unimkl.banks.validation import asymmetry, gram_matrices
+
+_NOT_WORTH_A_COPY = 1e-11  # asymmetry up to this is only allowed for in the certificate
 
 
 def stored_bank(
-    grams: Any,
+    grams: Data,
     *,
     names: Sequence[str] | None = None,
     normalize: str | None = None,
@@ -24,24 +29,47 @@ def stored_bank(
 ) -> Bank:
     """Validate an (M, n, n) array or a list of Gram matrices, and use it without copying.
 
-    The weighted sum is held whole if it fits in `cache_size` MB, and otherwise row by row.
+    Data frames are matched by their labels. The weighted sum is held whole if it fits in
+    `cache_size` MB, and otherwise row by row.
     """
     check_normalisation(normalize, ("multiplicative", "trace"))
-    grams = grams if isinstance(grams, Sequence) else np.atleast_1d(grams)
-    M = len(grams)
+    given = labels.matrices(grams if isinstance(grams, Sequence) else list(np.atleast_1d(grams)))
+    M = len(given.values)
     if M == 0:
         raise ValueError("At least one kernel is needed.")
-    labels = [f"kernel {m}" for m in range(M)]
+    numbered = [f"kernel {m}" for m in range(M)]
     if names is not None and len(names) != M:
         raise ValueError(f"There are {len(names)} names for {M} kernels.")
-    cited = labels if names is None else [f"{a} ({b})" for a, b in zip(labels, names, strict=True)]
-    stored = Stored(gram_matrices(grams, cited), cache_size * 1e6)
-    check_stored(stored, cited)
-    bank = Bank([stored], [np.arange(M)], labels if names is None else list(names), np.ones(M))
+    cited = numbered if names is None else list(map("{} ({})".format, numbered, names))
+    given = given.symmetric()
+    stored = Stored(gram_matrices(given.values, cited), cache_size * 1e6)
+    skew = asymmetry(stored, cited)
+    order = stored.canonical_order()
+    if skew.max() > _NOT_WORTH_A_COPY:
+        stored = Stored([np.add(K, K.T, order="C") / 2 for K in stored.grams], stored.budget)
+    else:
+        stored.precision = skew.max()
+    bank = Bank(
+        [stored],
+        [np.arange(M)],
+        numbered if names is None else list(names),
+        np.ones(M),
+        examine(stored, cited, stored.n, order, skew * stored.peaks),
+        given.rows,
+    )
+    (sample_weight,) = labels.aligned(bank.labels, sample_weight=sample_weight)
     return normalised(bank, normalize, sample_weight)
 
 
-def as_bank(kernels: Any) -> Bank:
+def conjugated(bank: Bank, factors: Array) -> Bank:
+    """A stored bank with each entry K_m[i, j] times factors[m, i] · factors[m, j]."""
+    (part,) = bank.parts
+    grams = [bank.gram(m) * np.outer(own, own) for m, own in enumerate(factors)]
+    evidence = bank.evidence.scaled(np.where(factors.any(axis=1), factors.max(axis=1) ** 2, 1))
+    return replace(bank, parts=[Stored(grams, part.budget)], raw_evidence=evidence)
+
+
+def as_bank(kernels: Data) -> Bank:
     """A bank from a bank, Gram matrices, or a list that mixes the two."""
     if isinstance(kernels, Bank):
         return kernels

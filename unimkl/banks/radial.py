@@ -11,7 +11,7 @@ from unimkl.banks.part import Factor, Part
 from unimkl.kernels import Radial, tiles
 from unimkl.kernels.columns import Rows
 from unimkl.kernels.exponential import decay
-from unimkl.runtime import in_parallel
+from unimkl.runtime import in_parallel, in_time
 
 _STRIP = 128  # rows of distances handled at once
 _WIDTH = 1024  # and columns, when they are computed afresh
@@ -19,7 +19,9 @@ _LARGE = 5000  # examples beyond which rows are cached in float32
 
 
 def reach(kernel: Radial, *sets: Rows) -> float:
-    """A bound on all distances: each is a metric or the square of one."""
+    """A bound on all distances. The built-in ones are metrics or their squares."""
+    if not kernel.known_definite:
+        return np.inf
     return 4 * max(kernel.distances(sets[0][:1], A).max(initial=0) for A in sets)
 
 
@@ -29,12 +31,25 @@ class RadialFamily(Part):
     `budget` bytes hold the distances if they fit, and otherwise rows of K_theta.
     """
 
+    precision = 1e-12  # of the table
+
     def __init__(self, kernel: Radial, gammas: Array, A: Rows, budget: float) -> None:
         self.kernel, self.gammas, self.A, self.budget = kernel, gammas, A, budget
         self.n = A.shape[0]
         self.cost = 10.0 * self.n**2
         self.D = tiles.symmetric(kernel.distances, A) if 8 * self.n**2 <= budget else None
         self.table = table.Table(gammas, reach(kernel, A))
+
+    @property
+    def height(self) -> int:
+        return len(self.table.coefficients)
+
+    @property
+    def peaks(self) -> Array:
+        return np.ones(len(self.gammas))
+
+    def matrix(self, theta: Array, index: Indices) -> Array:
+        return _Tabulated(self, self.table.combine(theta)).block(index)
 
     def traces(self, weight: Array) -> Array:
         return np.full(len(self.gammas), weight.sum())
@@ -61,7 +76,7 @@ class RadialFamily(Part):
         terms = [[(np.flatnonzero(a), a[a != 0]) for a in alpha[:, chunk]] for chunk in chunks]
 
         def task(part: int, parts: int) -> None:
-            for rows in strips[part::parts]:
+            for rows in in_time(strips[part::parts]):
                 moments = np.zeros((len(alpha), rows.stop - rows.start, basis.shape[1]))
                 for B, by_task in zip(sources, terms, strict=True):
                     D = self.kernel.distances(self.A[rows], B) if self.D is None else self.D[rows]
@@ -70,7 +85,7 @@ class RadialFamily(Part):
                 out[:, :, rows] = basis @ moments.transpose(0, 2, 1)
 
         in_parallel(task, 10 * self.n * len(support))
-        return Factor(out, [self.table.mixing] * len(alpha), precision=1e-12)
+        return Factor(out, [self.table.mixing] * len(alpha))
 
     def combine(self, theta: Array) -> Combined:
         tabulated = _Tabulated(self, self.table.combine(theta))
@@ -96,11 +111,13 @@ class _Tabulated:
 
     def apply(self, index: Indices, coef: Array) -> Array:
         family = self.family
+        D = family.D
+        assert D is not None
 
         def task(part: int, parts: int) -> Array:
             out, rows, weights = np.zeros(family.n), index[part::parts], coef[part::parts]
             grid = family.table.grid
-            table.add_rows(family.D, rows.copy(), weights.copy(), grid, self.polynomials, out)
+            table.add_rows(D, rows.copy(), weights.copy(), grid, self.polynomials, out)
             return out
 
         return np.add.reduce(in_parallel(task, 10 * len(index) * family.n))

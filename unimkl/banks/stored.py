@@ -7,23 +7,26 @@ from typing import Any
 import numpy as np
 
 from unimkl.arrays import Array, Indices
-from unimkl.banks import streaming
+from unimkl.banks import compensated, streaming
 from unimkl.banks.combined import Cached, Combined, Dense
 from unimkl.banks.part import CHEAP, Factor, Part
 from unimkl.kernels.tiles import spans
-from unimkl.runtime import in_parallel
+from unimkl.runtime import in_parallel, in_time
 
 _TRIANGLE = 0.8  # a triangle takes as long to read as this share of whole rows
 _CALL = 4e8  # entries per compiled call, so that Ctrl-C is heard between calls
 
 
 class Stored(Part):
-    """Symmetric matrices of one float dtype with contiguous rows. `budget` is in bytes."""
+    """Symmetric matrices of one float dtype with contiguous rows. `budget` is in bytes.
 
-    precise_dtype = np.dtype(np.longdouble)
+    `precision` is that of entries that were computed here. A user's matrix is itself the kernel.
+    """
 
-    def __init__(self, grams: Sequence[Array], budget: float) -> None:
-        self.grams, self.budget = grams, budget
+    can_compensate = True
+
+    def __init__(self, grams: Sequence[Array], budget: float, precision: float = 0.0) -> None:
+        self.grams, self.budget, self.precision = grams, budget, precision
         self.n = len(grams[0])
         self.cost = len(grams) * self.n**2 / 2
         self.fused = 8 * self.n**2 <= budget
@@ -32,13 +35,34 @@ class Stored(Part):
         self._plain_sum: dict[str, Array] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stored, ([np.ascontiguousarray(gram) for gram in self.grams], self.budget)
+        return Stored, (
+            [np.ascontiguousarray(gram) for gram in self.grams],
+            self.budget,
+            self.precision,
+        )
 
     @cached_property
     def diagonals(self) -> Array:
         out = np.empty((len(self.grams), self.n))
         streaming.diagonals(self.layout, self.like, out)
         return out
+
+    @cached_property
+    def peaks(self) -> Array:
+        return np.abs(self.diagonals).max(axis=1)
+
+    @property
+    def height(self) -> int:
+        return len(self.grams)
+
+    def canonical_order(self) -> Indices:
+        """The examples in an order that shuffling them does not change. It follows `probe`."""
+        if not self.fused:
+            return np.lexsort(
+                (np.einsum("ij,ij->i", self.grams[0], self.grams[0]), self.diagonals.sum(axis=0))
+            )
+        total = self._plain_sum["unused"]
+        return np.argsort(np.einsum("ij,ij->i", total, total))
 
     def traces(self, weight: Array) -> Array:
         return self.diagonals @ weight
@@ -51,13 +75,12 @@ class Stored(Part):
 
     def products(self, alpha: Array) -> Factor:
         if len(alpha) > 1 and np.count_nonzero(alpha) > 2.5 * self.n:
-            return Factor(np.stack([alpha @ gram for gram in self.grams], axis=1))
+            return Factor(np.stack([alpha @ gram for gram in in_time(self.grams)], axis=1))
         return Factor(np.array([self._product(a) for a in alpha]))
 
     def precise_products(self, alpha: Array) -> Factor:
-        wide = alpha.astype(self.precise_dtype)
-        right = np.stack([wide @ gram for gram in self.grams], axis=1)
-        return Factor(right, precision=float(np.finfo(self.precise_dtype).eps))
+        right = [[compensated.product(a, gram) for gram in self.grams] for a in alpha]
+        return Factor(np.array(right), compensated=True)
 
     def combine(self, theta: Array) -> Combined:
         # Weights start equal, and validation has left the plain sum behind.
@@ -70,6 +93,21 @@ class Stored(Part):
             self._fill(np.ones(len(theta)) if equal else theta, everyone, matrix, everyone)
             return Dense(matrix, theta[0] if equal else 1.0)
         return Cached(partial(self._fill, theta), self.n, self.budget)
+
+    def triangle(self, alpha: Array, theta: Array) -> tuple[Factor, Array]:
+        if len(alpha) > 1:
+            return super().triangle(alpha, theta)
+        M, everyone = len(self.grams), np.arange(self.n)
+        matrix = np.empty((self.n, self.n))
+        out, dots = self._read(everyone, True, alpha[0], (M, M), theta, matrix, everyone)
+        return Factor((out + dots)[None]), matrix
+
+    def matrix(self, theta: Array, index: Indices) -> Array:
+        if len(index) < self.n:
+            return super().matrix(theta, index)
+        matrix = np.empty((self.n, self.n))
+        self._fill(theta, index, matrix, index)
+        return matrix
 
     def sweep(self, alpha: Array, theta: Array) -> tuple[Factor, Combined]:
         if not self.fused or len(alpha) > 1:
@@ -115,7 +153,7 @@ class Stored(Part):
 
         def task(part: int, parts: int) -> None:
             size = min(len(index) / parts, _CALL / (len(layout) * self.n + 1))
-            for chunk in spans(len(index), int(size) + 1)[part::parts]:
+            for chunk in in_time(spans(len(index), int(size) + 1)[part::parts]):
                 streaming.fill(layout, self.like, weights, index[chunk], matrix, slots[chunk])
 
         in_parallel(task, len(layout) * len(index) * self.n)
@@ -131,7 +169,7 @@ class Stored(Part):
             out = np.zeros((heights[0], self.n))
             strips = np.arange(streaming.STRIP * part, len(index), streaming.STRIP * parts)
             step = 1 + int(len(strips) * _CALL / (work + 1))
-            for first in range(0, len(strips), step):
+            for first in in_time(range(0, len(strips), step)):
                 streaming.read(
                     self.layout, self.like, index, strips[first : first + step], triangle,
                     x, out, dots, theta, matrix, slots,

@@ -139,6 +139,21 @@ def diagonals(layout: Array, like: Array, out: Array) -> None:
 
 
 @compiled
+def entries(layout: Array, like: Array, n: int, rows: Indices, out: Array) -> None:
+    """Fill each row of `out` with a matrix's first non-zeros off the diagonal, in these rows."""
+    for m in range(len(out)):
+        count = 0
+        for i in rows:
+            row = _row(layout, like, m, i, 0, n)
+            for j in range(n):
+                if count == out.shape[1]:
+                    break
+                if row[j] != 0 and j != i:
+                    out[m, count] = row[j]
+                    count += 1
+
+
+@compiled
 def factorisable(
     layout: Array, like: Array, index: Indices, shift: Array, out: Array, part: int, parts: int
 ) -> None:
@@ -154,7 +169,10 @@ def factorisable(
             own, rest = L[j], L[j, j] + shift[m]
             for k in range(j):
                 rest -= own[k] * own[k]
-            out[m], factor = rest > 0, 1 / np.sqrt(rest)  # a failed pivot spreads NaN to the end
+            out[m] = rest > 0
+            if not out[m]:
+                break
+            factor = 1 / np.sqrt(rest)
             for i in range(j + 1, n, 4):
                 a, b, c, d = L[i], L[i + 1], L[i + 2], L[i + 3]
                 sa, sb, sc, sd = a[j], b[j], c[j], d[j]

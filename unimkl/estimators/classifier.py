@@ -5,21 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d, compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.estimators.base import BaseMKL, chosen_loss
 from unimkl.estimators.targets import Targets, checked_targets
 from unimkl.losses import Hinge, Logistic, Loss, Squared, SquaredHinge
+from unimkl.parameters import has_formula_of
 
 _LOSSES = {"hinge": Hinge, "squared_hinge": SquaredHinge, "logistic": Logistic, "squared": Squared}
 
 
 def _is_logistic(model: "Classification") -> bool:
-    return isinstance(model.loss, Logistic) or model.loss == "logistic"
+    return has_formula_of(model.loss, Logistic) or model.loss == "logistic"
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -53,6 +55,10 @@ class Classification(ClassifierMixin, BaseMKL):
             return expit(np.column_stack([-scores, scores]))
         return softmax(log_expit(scores), axis=1)
 
+    def score(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy of `predict`."""
+        return super().score(X, *self._aligned(X, y, sample_weight))
+
     def _loss(self) -> Loss:
         return chosen_loss(self.loss, _LOSSES, ("labels", "real"))
 
@@ -63,6 +69,7 @@ class Classification(ClassifierMixin, BaseMKL):
         y = y if y.ndim == 1 else column_or_1d(y, warn=True)
         self._indicator: Any = None  # the dtype of a multilabel y
         self.classes_ = _classes(y[weight > 0])
+        self._check_tasks(len(self.classes_), len(y))
         members = y[:, None] == self.classes_
         if self.class_weight is not None:
             weight = self._weighted(y, weight, self.classes_)
@@ -70,6 +77,7 @@ class Classification(ClassifierMixin, BaseMKL):
         return Targets(signs[:, 1] if len(self.classes_) == 2 else signs, weight)
 
     def _multilabel(self, y: Array, weight: Array) -> Targets:
+        self._check_tasks(y.shape[1], len(y))
         if not np.isin(y, (0, 1)).all():
             raise ValueError(
                 "Unknown label type: a 2-D y must hold only 0 and 1, a column a label."

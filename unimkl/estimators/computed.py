@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils import _safe_indexing
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks import Bank, LearntKernel, kernel_bank
+from unimkl.frames import take_rows
 from unimkl.kernels import Gaussian, Kernel
 from unimkl.kernels.columns import Rows, parse
+from unimkl.kernels.training import moments
 
 _FACTORS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)  # of the gamma SVC takes for standardised data
 
@@ -34,7 +34,7 @@ class Computed:
         )
 
     def learnt(self, weights: Array, X: Any, support: Indices) -> LearntKernel:
-        rows = _safe_indexing(X, support)
+        rows = take_rows(X, support)
         return LearntKernel(self.kernels, weights, rows, normalize=self.normalize)
 
 
@@ -57,8 +57,11 @@ class StandardisedGaussian(Gaussian):
     def source(self) -> Hashable:
         return parse(self.columns), self._factors
 
-    def _outline(self) -> Hashable:
-        return super()._outline(), self._factors
+    def _public(self) -> dict[str, Any]:
+        return super()._public() | {"factors": self._factors}
+
+    def __repr__(self) -> str:
+        return f"StandardisedGaussian(gamma={self.gamma!r})"
 
     def _formula(self) -> str:
         return Gaussian(self.gamma).label
@@ -66,9 +69,7 @@ class StandardisedGaussian(Gaussian):
 
 def default_kernels(X: Any, weight: Array) -> list[Kernel]:
     """Seven Gaussians on the standardised columns. Columns that do not vary are ignored."""
-    if not weight.all():
-        X, weight = X[weight > 0], weight[weight > 0]
-    scaler = StandardScaler(with_mean=False).fit(X, sample_weight=weight / weight.mean())
-    varies = scaler.scale_ == np.sqrt(scaler.var_)
-    factors = (varies / scaler.scale_).tobytes()
+    variance = moments(X, weight).variance
+    varies = variance > 0
+    factors = (1 / np.sqrt(np.where(varies, variance, np.inf))).tobytes()
     return [StandardisedGaussian(f / max(varies.sum(), 1), factors) for f in _FACTORS]

@@ -7,10 +7,12 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from unimkl.arrays import Array
-from unimkl.banks import Bank
+from unimkl.certificate import gap_floor
 from unimkl.estimators.base import BaseMKL, chosen_loss
 from unimkl.estimators.targets import Targets
 from unimkl.losses import Loss, OneClass
+from unimkl.parameters import has_formula_of
+from unimkl.problem import Problem
 from unimkl.solution import Solution
 
 
@@ -56,15 +58,22 @@ class MKLOneClass(OutlierMixin, BaseMKL):
         unit = weight.sum() / self._loss().costs(1.0, weight).sum()
         return Targets(np.ones(len(weight)), weight, unit=unit)
 
-    def _settle(self, bank: Bank, statement: dict[str, Any], solution: Solution) -> None:
+    def _settle(self, problem: Problem, solution: Solution) -> None:
         """Put the rows on the boundary inside it, or rounding would label them.
 
         With discrete features they can be most rows. The intercept rises, if at all, to where
         at most nu of the weight lies outside, which is also its exact optimum.
         """
-        if isinstance(loss := statement["loss"], OneClass):
+        bank = problem.bank
+        if -solution.dual <= gap_floor(problem, solution.theta):
+            raise ValueError(
+                "The best model is w = 0, which can flag nothing: in the features of every kernel, "
+                "the origin lies among the data. That happens with linear kernels on centred "
+                "columns. Use Gaussian kernels."
+            )
+        if has_formula_of(loss := problem.loss, OneClass):
             f = bank.products(np.array([solution.alpha])).combined(solution.theta)[0]
-            share, weight = min(loss.nu * (1 + 1e-12), 1), statement["sample_weight"]
+            share, weight = min(loss.nu * (1 + 1e-12), 1), problem.sample_weight
             edge = np.quantile(f, share, method="inverted_cdf", weights=weight)
             rounding = 1e-9 * solution.theta @ bank.sizes
             self._origin = self._unit * max(rounding - edge - solution.intercept, 0.0)

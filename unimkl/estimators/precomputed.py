@@ -7,11 +7,17 @@ import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks import Bank, stored_bank
+from unimkl.banks.precomputed import conjugated
 from unimkl.estimators.stack import KernelStack
+from unimkl.labels import Labels, find
+from unimkl.runtime import in_time
 
 
 class Precomputed:
     """What a model remembers of its training stack. It keeps no matrix."""
+
+    labels: Labels = None  # of the training examples
+    shuffled = False  # whether they came in several orders, so that only labels can place a column
 
     def __init__(self, stack: KernelStack, spherical: bool) -> None:
         self.M, self.names, self.rows = stack.M, stack.names, stack.rows
@@ -23,6 +29,7 @@ class Precomputed:
                 f"{(stack.M, *stack.grams[0].shape)}. To split them by rows, as cross-validation "
                 "does, wrap the square kernels in a KernelStack."
             )
+        self.labels, self.shuffled = stack.labels, stack.shuffled
         self.diagonals = _own_diagonals(stack)[:, stack.numbers] if spherical else None
 
     def bank(
@@ -30,18 +37,17 @@ class Precomputed:
     ) -> Bank:
         columns = self._columns(stack)
         grams = stack.grams
-        if self.diagonals is not None:
-            factors = _inverse_roots(self.diagonals)
-            grams = [stack.matrix(m, columns) * np.outer(f, f) for m, f in enumerate(factors)]
-        elif columns is not None or stack.rows is not None:
-            grams = [stack.matrix(m, columns) for m in range(self.M)]
-        return stored_bank(
+        if columns is not None or stack.rows is not None:
+            grams = [stack.matrix(m, columns) for m in in_time(range(self.M))]
+        factors = None if self.diagonals is None else _inverse_roots(self.diagonals)
+        bank = stored_bank(
             grams,
             names=self.names,
             normalize=None if normalize == "spherical" else normalize,
             sample_weight=weight,
             cache_size=cache_size,
         )
+        return bank if factors is None else conjugated(bank, factors)
 
     def learnt(self, weights: Array, stack: KernelStack, support: Indices) -> "WeightedStack":
         return WeightedStack(self, weights, support)
@@ -57,7 +63,8 @@ class Precomputed:
 
     def _columns(self, stack: KernelStack) -> Indices | None:
         """The stack's columns that are training examples; None for all, in their order."""
-        if stack.M != self.M or stack.shape[1] not in (self.width, self.n):
+        by_label = bool(self.labels and stack.column_labels)
+        if stack.M != self.M or not (by_label or stack.shape[1] in (self.width, self.n)):
             whole = "" if self.width == self.n else f" or ({self.M}, rows, {self.width})"
             hint = " They look transposed." if len(stack) == self.n else ""
             raise ValueError(
@@ -68,12 +75,31 @@ class Precomputed:
             raise ValueError(
                 "The kernels' names differ from those in fit, or are in another order."
             )
+        if self.labels and stack.column_labels:
+            if self.labels == stack.column_labels:
+                return None
+            if (
+                (self.rows is not None)
+                and self.width == stack.shape[1]
+                and self.labels == [stack.column_labels[row] for row in self.rows]
+            ):
+                return self.rows  # right even if labels repeat
+            return find(self.labels, stack.column_labels, "the training examples", "these columns")
+        if self.shuffled:
+            raise ValueError(
+                "The training kernels were matched by their labels, so the order of these columns "
+                "is unclear. Pass data frames whose columns are labelled."
+            )
         return self.rows if stack.shape[1] == self.width else None
 
     def _row_diagonals(self, stack: KernelStack, columns: Indices | None, known: Array) -> Array:
         if stack.diagonals is not None:
             return stack.diagonals[:, stack.numbers]
-        if stack.square:  # which a test stack may be by chance, so it must match the training one
+        if stack.row_labels and stack.column_labels:
+            if set(stack.labels or ()) <= set(stack.column_labels):
+                own = find(stack.labels or [], stack.column_labels, "the rows", "the columns")
+                return np.array([gram[stack.numbers, own] for gram in stack.grams], dtype=float)
+        elif stack.square:  # which a test stack may be by chance, so it must match the training one
             own = _own_diagonals(stack)
             if np.allclose(own if columns is None else own[:, columns], known, atol=0):
                 return own[:, stack.numbers]
@@ -104,16 +130,17 @@ class WeightedStack:
         return sum(terms, np.zeros((len(coef), len(stack))))
 
     def contributions(self, stack: KernelStack, coef: Array) -> Array:
-        out = np.zeros((len(self.weights), len(coef), len(stack)))
+        out = np.zeros((len(self.weights), coef.shape[-2], len(stack)))
         for m, term in self._terms(stack, coef):
             out[m] = term
         return out
 
     def _terms(self, stack: KernelStack, coef: Array) -> Iterator[tuple[int, Array]]:
-        padded = np.zeros((len(coef), self.source.n))  # cheaper than gathering the columns
-        padded[:, self.support] = coef
+        padded = np.zeros((*coef.shape[:-1], self.source.n))  # cheaper than gathering the columns
+        padded[..., self.support] = coef
+        each = np.broadcast_to(padded, (len(self.weights), *padded.shape[-2:]))
         for m, matrix in self._active(stack):
-            yield m, _finite(self.weights[m] * (padded @ matrix.T))
+            yield m, _finite(self.weights[m] * (each[m] @ matrix.T))
 
     def _active(self, stack: KernelStack) -> Iterator[tuple[int, Array]]:
         active = np.flatnonzero(self.weights)

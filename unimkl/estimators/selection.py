@@ -1,30 +1,39 @@
 """Choosing C and p by cross-validation along warm-started paths."""
 
+import copy
+import inspect
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from traceback import format_exc
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
-from sklearn.utils import _safe_indexing
 from sklearn.utils.multiclass import check_classification_targets
 
 from unimkl.arguments import number, row_weights
-from unimkl.arrays import Array, Indices
+from unimkl.arrays import Array, Data, Indices
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.classifier import Classification, MKLClassifier
-from unimkl.estimators.expansion import Expansion
 from unimkl.estimators.regressor import MKLRegressor, Regression
+from unimkl.estimators.stack import KernelStack
 from unimkl.estimators.targets import checked_targets
 from unimkl.estimators.workers import spread
+from unimkl.frames import take_rows
+from unimkl.labels import aligned
 from unimkl.problem import Problem
-from unimkl.solvers import solve_path
+from unimkl.runtime import seconds_left
+from unimkl.solution import Solution
+from unimkl.solvers.methods import Options, run, warn_if_short
+from unimkl.solvers.path import walk
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -57,21 +66,31 @@ class Selection(BaseMKL):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Choose C and p, and fit. `groups` goes to the splitter."""
+        with self._time_limit():
+            self._choose(X, y, sample_weight, groups)
+            return self._fit(X, y, sample_weight)
+
+    def _choose(self, X: Data, y: Data, weight: ArrayLike | None, groups: ArrayLike | None) -> None:
+        self.__dict__.pop("_expansion", None)
         Cs = _axis("Cs", self.Cs, 0, "()")
         ps = _axis("ps", self.ps, 1, "[]") if self.norm is None else [None]
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError("scoring must be one name or one scorer.")
         shared = {k: v for k, v in self.get_params(deep=False).items() if hasattr(self._plain, k)}
         rows = self._plain(**shared)._rows(X, reset=True)
-        rows = X if hasattr(X, "iloc") else rows  # a scorer may want the frame
+        if isinstance(rows, KernelStack):
+            y, weight, groups = aligned(rows.labels, y=y, sample_weight=weight, groups=groups)
         labels = checked_targets(y, rows.shape[0])
+        if isinstance(rows, KernelStack) or sparse.issparse(X) or not hasattr(X, "__getitem__"):
+            X = rows  # otherwise a scorer gets the kind of X and y that was given
+        y = y if isinstance(y, list) or hasattr(y, "iloc") else labels
         if is_classifier(self):
             check_classification_targets(labels)  # splitters and scorers know fewer kinds than fit
-        weight = None if sample_weight is None else row_weights(sample_weight, len(labels))
+        weight = None if weight is None else row_weights(weight, len(labels))
         splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
         if not (folds := list(splitter.split(rows, labels, groups))):
             raise ValueError("cv gives no folds.")
-        search = _Search(self._plain, shared, self.scoring, Cs, ps, rows, labels, weight)
+        search = _Search(self._plain, shared, self.scoring, Cs, ps, X, y, weight)
         scores = np.array(spread(_Search.scores, search, folds, self.n_jobs))
 
         mean = scores.mean(axis=0)
@@ -89,7 +108,6 @@ class Selection(BaseMKL):
         }
         self.best_params_, self.best_score_ = grid[best], float(mean[best])
         self.C_, self.p_ = grid[best]["C"], grid[best].get("p")
-        return super().fit(X, y, sample_weight)
 
     @property
     def C(self) -> float | None:
@@ -126,37 +144,62 @@ class _Search:
     Cs: list[Any]
     ps: list[Any]
     X: Any
-    y: Array
+    y: Data
     weight: Array | None
 
     def scores(self, fold: tuple[Indices, Indices]) -> list[float]:
-        model = self.estimator(**self.parameters)
-        scorer = check_scoring(model, self.scoring)
-        (X, y, weight), (X_test, y_test, test_weight) = map(self._part, fold)
-        X, bank, statements = model._pose(X, y, weight)
+        posed = self.estimator(**self.parameters)
+        scorer = check_scoring(posed, self.scoring)
+        (X, y, weight), held_out = map(self._part, fold)
+        X, bank, statements = posed._pose(X, y, weight)
         ps = None if self.ps == [None] else self.ps
-        problems = (Problem(bank, **statement) for statement in statements)
-        paths = [solve_path(each, Cs=self.Cs, ps=ps, **model._options()) for each in problems]
+        solve = partial(_solve_in_time, posed._options())
+        paths = [walk(Problem(bank, **task), self.Cs, ps, None, solve) for task in statements]
         own = next(iter(paths[0]))[1]  # the key of a norm that is not searched over
-        grid = [[path[C, p or own] for path in paths] for C, p in product(self.Cs, self.ps)]
-
-        expansion = Expansion(model._source, X, bank.scale, [s for point in grid for s in point])
-        known = expansion(model._rows(X_test, reset=False))
-
-        def outputs(point: int, Z: Any) -> Array:
-            every = known if Z is X_test else expansion(model._rows(Z, reset=False))
-            return model._restored(every.reshape(len(grid), -1, every.shape[1])[point])
-
-        options = {} if test_weight is None else {"sample_weight": test_weight}
         scores = []
-        for point, solutions in enumerate(grid):  # the scorer sees a model fitted at that point
-            model._adopt(solutions)
-            model._outputs = partial(outputs, point)  # type: ignore[method-assign, assignment]
-            scores.append(float(scorer(model, X_test, y_test, **options)))
+        for C, p in product(self.Cs, self.ps):
+            model = copy.copy(posed).set_params(**{"C": C} if p is None else {"C": C, "p": p})
+            model._adopt(X, [path[C, p or own] for path in paths])
+            scores.append(_score(scorer, model, *held_out))
         return scores
 
     def _part(self, rows: Indices) -> list[Any]:
-        return [a if a is None else _safe_indexing(a, rows) for a in (self.X, self.y, self.weight)]
+        return [
+            a if a is None else take_rows(a, np.asarray(rows))
+            for a in (self.X, self.y, self.weight)
+        ]
+
+
+def _solve_in_time(options: Options, problem: Problem, start: Solution | None) -> Solution:
+    """A grid point that was cut short would be scored unfairly, so it ends the search."""
+    solution = run(problem, options, start)
+    if solution.status == "time_limit" or seconds_left() <= 0:
+        raise TimeoutError(
+            "time_limit ran out during cross-validation, before there was a model. Raise it, or "
+            "use a smaller grid or fewer folds."
+        )
+    warn_if_short(solution, options.tol)
+    return solution
+
+
+def _score(scorer: Callable[..., float], model: BaseMKL, X: Data, y: Data, weight: Data) -> float:
+    """As in `GridSearchCV`, a scorer that takes no weights or that fails gives a warning."""
+    named = "sample_weight" in inspect.signature(scorer).parameters
+    try:
+        if weight is not None and (named or type(scorer).__module__.startswith("sklearn.")):
+            try:
+                return float(scorer(model, X, y, sample_weight=weight))
+            except TypeError as error:  # from the metric inside a scorer of scikit-learn's
+                if "sample_weight" not in str(error):
+                    raise
+        if weight is not None:
+            warnings.warn(f"The scoring {scorer} does not support sample_weight.", stacklevel=2)
+        return float(scorer(model, X, y))
+    except (TimeoutError, Warning):
+        raise
+    except Exception:
+        warnings.warn(f"Scoring failed, so this score is NaN:\n{format_exc()}", stacklevel=2)
+        return np.nan
 
 
 def _axis(name: str, values: Any, low: float, ends: str) -> list[Any]:

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from unimkl.arrays import Array, Indices
+from unimkl.labels import Labels, Matrices, matrices
 
 _LAYOUT = "Precomputed kernels are an (M, rows, training columns) array or a list of M matrices"
 
@@ -21,21 +21,37 @@ class KernelStack:
     and again in `predict`.
 
     Args:
-        grams: An (M, rows, training columns) array, or a list of M matrices.
+        grams: An (M, rows, training columns) array, or a list of M matrices. Data frames are
+            matched by their labels, and take the order of the first.
         names: The kernels' names.
         diagonals: k_m(x, x) for each row, of shape (M, rows). Only spherical normalisation of a
             test stack needs them.
 
     Attributes:
         grams, diagonals: As given, whichever rows are selected.
+        row_labels, column_labels: Those of `grams`, or None.
         rows: The numbers of the selected rows, or None for all.
         shape: (selected rows, columns). `np.asarray(stack)` has shape (M, *shape).
     """
 
+    row_labels: Labels = None
+    column_labels: Labels = None
+    shuffled = False  # whether matching their labels has reordered some of the matrices
+
     def __init__(
         self, grams: Any, names: Sequence[str] | None = None, *, diagonals: ArrayLike | None = None
     ) -> None:
-        self.grams = _matrices(grams)
+        if isinstance(grams, list | tuple):
+            given = matrices(grams)
+            self.grams: Any = _checked([np.asarray(gram) for gram in given.values])
+            _, self.row_labels, self.column_labels, self.shuffled = given
+        else:
+            self.grams = np.asarray(grams)
+            if self.grams.ndim != 3:
+                raise ValueError(
+                    f"{_LAYOUT}; got shape {self.grams.shape}. For one kernel K, pass [K]."
+                )
+            _checked(list(self.grams[:1]))
         self.M = len(self.grams)
         self.shape: tuple[int, int] = self.grams[0].shape
         self.rows: Indices | None = None
@@ -69,6 +85,18 @@ class KernelStack:
         return np.arange(len(self)) if self.rows is None else self.rows
 
     @property
+    def labels(self) -> Labels:
+        """Those of the selected rows."""
+        return self.row_labels and [self.row_labels[row] for row in self.numbers.tolist()]
+
+    def symmetric(self) -> Self:
+        """A square stack, with its columns in the order of its rows."""
+        given = Matrices(self.grams, self.row_labels, self.column_labels, self.shuffled)
+        other = copy.copy(self)
+        other.grams, other.row_labels, other.column_labels, other.shuffled = given.symmetric()
+        return other
+
+    @property
     def square(self) -> bool:
         """Whether the matrices were square before any slicing."""
         return len(self.grams[0]) == self.shape[1]
@@ -89,18 +117,10 @@ class KernelStack:
         return f"KernelStack({self.M} kernels, {self.shape[0]} rows, {self.shape[1]} columns)"
 
 
-def _matrices(grams: Any) -> Any:
-    if isinstance(grams, list | tuple):
-        grams = [np.asarray(gram.toarray() if sparse.issparse(gram) else gram) for gram in grams]
-        kinds = {(gram.shape, gram.dtype.kind) for gram in grams}
-    else:
-        grams = np.asarray(grams)
-        if grams.ndim != 3:
-            raise ValueError(f"{_LAYOUT}; got shape {grams.shape}. For one kernel K, pass [K].")
-        kinds = {(grams.shape[1:], grams.dtype.kind)}
-    shapes = sorted({shape for shape, _ in kinds})
-    if not len(grams) or [len(shape) for shape in shapes] != [2]:
+def _checked(grams: list[Array]) -> list[Array]:
+    shapes = sorted({gram.shape for gram in grams})
+    if [len(shape) for shape in shapes] != [2]:
         raise ValueError(f"{_LAYOUT} of one shape; got {len(grams)} of shapes {shapes[:4]}.")
-    if any(kind not in "fiub" for _, kind in kinds):
+    if any(gram.dtype.kind not in "fiub" for gram in grams):
         raise ValueError("Precomputed kernels must hold real numbers.")
     return grams

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array
+from unimkl.frames import Frame, is_frame
 
 
 class Targets(NamedTuple):
@@ -25,7 +26,14 @@ def checked_targets(y: Any, n: int) -> Array:
     """y as a dense array of one or two dimensions, with n rows and nothing missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = np.asarray(y.toarray() if sparse.issparse(y) else y)
+    y = Frame(y).values() if is_frame(y) else np.asarray(y.toarray() if sparse.issparse(y) else y)
+    if y.dtype.names or (
+        y.dtype == object and any(isinstance(v, tuple | list | np.void) for v in y.flat)
+    ):
+        raise ValueError(
+            "Unknown label type: y holds records, such as the (event, time) pairs of survival "
+            "data. They are neither class labels nor numbers."
+        )
     if y.ndim not in (1, 2) or len(y) != n or not y.size:
         raise ValueError(
             f"y has shape {y.shape}, but X has {n} rows: inconsistent numbers of samples."

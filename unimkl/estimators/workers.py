@@ -4,17 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
 
-from unimkl.runtime import serial_blas, threads
+from unimkl.runtime import Deadline, deadline, solving, threads, until
 
 
 def spread(job: Callable[..., Any], shared: Any, items: Sequence[Any], n_jobs: int | None) -> list:
-    """`[job(shared, item) for item in items]`, with one thread for each parallel job."""
+    """`[job(shared, item) for item in items]`, with one thread for each parallel job.
+
+    The workers keep the caller's deadline, warning filters and scikit-learn settings.
+    """
     if len(items) == 1 or effective_n_jobs(n_jobs) == 1:
         return [job(shared, item) for item in items]
     parcel = _Parcel(shared)
-    return Parallel(n_jobs)(delayed(_alone)(job, parcel, item) for item in items)
+    return Parallel(n_jobs)(delayed(_alone)(job, parcel, item, deadline()) for item in items)
 
 
 @dataclass(eq=False)
@@ -27,6 +31,6 @@ class _Parcel:
         return 1 << 20
 
 
-def _alone(job: Callable[..., Any], parcel: _Parcel, item: Any) -> Any:
-    with threads(1), serial_blas():
+def _alone(job: Callable[..., Any], parcel: _Parcel, item: Any, end: Deadline) -> Any:
+    with threads(1), solving(), until(end):
         return job(parcel.content, item)

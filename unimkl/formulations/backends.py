@@ -1,6 +1,10 @@
 """The cone solvers behind the programs, run on rescaled data."""
 
+import ctypes
+from collections.abc import Callable
+from importlib import import_module
 from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,6 +13,8 @@ if TYPE_CHECKING:
     import cvxpy
 
 TIGHT = 1e-11  # about the best accuracy that a back end reaches
+_ECOS_INTERRUPTED = -4
+_OSQP_INTERRUPTED = 10
 
 
 class Backend(NamedTuple):
@@ -22,6 +28,37 @@ class Backend(NamedTuple):
     tolerances: tuple[str, ...]
     settings: dict[str, Any]
     retries: tuple[dict[str, Any], ...]  # changes of settings to try if those fail
+    read: Callable[[Any], Any]  # makes its raw result one that cvxpy takes the iterate from
+
+
+def _read_clarabel(raw: Any) -> Any:
+    if str(raw.status) not in ("NumericalError", "InsufficientProgress"):
+        return raw
+    kept = {name: getattr(raw, name) for name in ("x", "z", "obj_val", "solve_time", "iterations")}
+    return SimpleNamespace(status="AlmostSolved", **kept)
+
+
+def _read_ecos(raw: dict[str, Any]) -> dict[str, Any]:
+    if raw["info"]["exitFlag"] == _ECOS_INTERRUPTED or _caught_interrupt("_ecos", "check_ctrlc"):
+        raise KeyboardInterrupt
+    return raw
+
+
+def _read_osqp(raw: Any) -> Any:
+    if raw.info.status_val == _OSQP_INTERRUPTED or _caught_interrupt(
+        "osqp.ext_builtin", "osqp_is_interrupted"
+    ):
+        raise KeyboardInterrupt
+    return raw
+
+
+def _caught_interrupt(module: str, flag: str) -> bool:
+    """ECOS and OSQP take over Ctrl-C, and do not report one that comes near the optimum.
+
+    The flag that their handler sets can be read where the library exports it: not on Windows.
+    """
+    library = ctypes.CDLL(import_module(module).__file__)
+    return hasattr(library, flag) and getattr(library, flag)() != 0
 
 
 # Each hands back its last iterate however it stopped: the certificate decides what that is worth.
@@ -42,6 +79,7 @@ BACKENDS = {
             {"equilibrate_enable": True, "max_step_fraction": 0.9},
             {"direct_solve_method": "qdldl", "max_step_fraction": 0.8},
         ),
+        _read_clarabel,
     ),
     "ecos": Backend(
         "second-order and exponential cones, so only the exponents 1, 2 and infinity",
@@ -52,6 +90,7 @@ BACKENDS = {
         ("abstol", "reltol", "feastol"),
         {"max_iters": 200} | dict.fromkeys(("abstol_inacc", "reltol_inacc", "feastol_inacc"), 0.01),
         ({"max_iters": 500},),
+        _read_ecos,
     ),
     "osqp": Backend(
         "quadratic programs: a piecewise quadratic loss, with p = infinity or one kernel",
@@ -62,6 +101,7 @@ BACKENDS = {
         ("eps_abs", "eps_rel"),
         {"max_iter": 20_000},
         ({"max_iter": 100_000},),
+        _read_osqp,
     ),
 }
 
@@ -125,7 +165,7 @@ def run(
         key: data[key] * factor for key, factor in factors.items() if data.get(key) is not None
     }
     raw = chain.solve_via_data(program, data, verbose=verbose, solver_opts=settings)
-    solution = chain.solver.invert(raw, inverse[-1])
+    solution = chain.solver.invert(spec.read(raw), inverse[-1])
     outcome = Outcome(solution.status, solution.attr.get(cp.settings.NUM_ITERS, 0))
     if solution.status not in cp.settings.SOLUTION_PRESENT:
         raise cp.SolverError(f"{backend} found no solution; its status is {solution.status}.")

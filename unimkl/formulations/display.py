@@ -8,6 +8,7 @@ from sympy.core.symbol import Str
 from sympy.printing.pretty.stringpict import prettyForm
 
 from unimkl.formulations.printing import Printer
+from unimkl.text import printable
 
 Row = tuple[str, str]  # a label, and what stands beside it
 
@@ -25,7 +26,7 @@ class Display(sp.Basic):
     def _sympystr(self, printer: object) -> str:
         rows = list(self.rows(Printer(latex=False)))
         width = max(len(label) + 2 * bool(label) for label, _ in rows)
-        return "\n".join(f"{label:<{width}}{text}".rstrip() for label, text in rows)
+        return printable("\n".join(f"{label:<{width}}{text}".rstrip() for label, text in rows))
 
     def _pretty(self, printer: object) -> prettyForm:
         return prettyForm(self._sympystr(printer))

@@ -12,7 +12,9 @@ from scipy import linalg, sparse
 
 from unimkl.arrays import Array
 from unimkl.norms import BlockLp, Norm
+from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
+from unimkl.runtime import has_room, in_time
 
 _MEMORY = 8e9  # bytes
 _BYTES_PER_ENTRY = 200  # of a feature matrix: cvxpy's copies, and the back end's factorisation
@@ -62,7 +64,8 @@ class Features:
 def exact(problem: Problem) -> Features:
     """A factor L_m of every kernel K_m = L_m L_m': the problem itself."""
     check_size(len(problem.targets), problem.n, problem.M)
-    return Features(tuple(_factor(problem, problem.bank.gram(m)) for m in range(problem.M)))
+    grams = map(problem.bank.gram, in_time(range(problem.M)))
+    return Features(tuple(_factor(problem, gram) for gram in grams))
 
 
 def fixed(problem: Problem, theta: Array) -> Features:
@@ -97,22 +100,18 @@ def tangent(problem: Problem, model: Model, frozen: Array) -> Features:
 
 def euclidean(norm: Norm, M: int) -> bool:
     """Whether the norm fixes the weights, which leaves a program that even OSQP can take."""
-    return M == 1 or (isinstance(norm, BlockLp) and norm.q == 2)
+    return M == 1 or (has_formula_of(norm, BlockLp) and norm.q == 2)
 
 
 def check_size(T: int, n: int, kernels: int) -> None:
     """Refuse a program that factors this many kernels for T tasks, if it cannot fit in memory."""
     size = _BYTES_PER_ENTRY * (kernels * T * n**2 + (T * n) ** 2) // 2
-    try:
-        if size > _MEMORY:
-            raise MemoryError
-        np.empty(size, np.uint8)  # asks the system, and touches no page
-    except MemoryError:
+    if not has_room(size, _MEMORY):
         raise ValueError(
             f"The cvxpy references would need about {size / 1e9:,.1f} GB of memory for "
             f"n={n}, which is too much. Use the fast solvers: method='auto', with a loss whose "
             "conjugate has a closed form."
-        ) from None
+        )
 
 
 def square_root(gram: Array) -> Array:

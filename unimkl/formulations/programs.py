@@ -38,7 +38,7 @@ class Program:
     def __init__(
         self, problem: Problem, features: Features | None = None, units: Units | None = None
     ) -> None:
-        self.problem = problem
+        self.problem = problem = problem.current()
         self.features = exact(problem) if features is None else features
         self.units = guess_units(problem) if units is None else units
         self.constraints: list[cp.Constraint] = []

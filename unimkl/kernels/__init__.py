@@ -4,7 +4,7 @@ from unimkl.kernels.base import FeatureKernel, Kernel
 from unimkl.kernels.families import per_feature, per_view, spread, widths, widths_around
 from unimkl.kernels.function import FunctionKernel
 from unimkl.kernels.histograms import ChiSquare, Intersection
-from unimkl.kernels.linear import Cosine, Linear, Polynomial
+from unimkl.kernels.linear import Cosine, Linear, Polynomial, ShiftedLinear
 from unimkl.kernels.radial import Gaussian, Laplacian, Radial
 from unimkl.kernels.sequences import StringKernel
 from unimkl.kernels.spectrum import Spectrum
@@ -23,6 +23,7 @@ __all__ = [
     "Linear",
     "Polynomial",
     "Radial",
+    "ShiftedLinear",
     "Spectrum",
     "Spherical",
     "StringKernel",

@@ -3,20 +3,26 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
+from unimkl.frames import Frame
 from unimkl.kernels import tiles
 from unimkl.kernels.columns import Columns, Rows, describe, numbers, parse
 from unimkl.kernels.products import alike, compact, products, squared_norms
+from unimkl.parameters import Parametrised, is_built_in, is_ours
+from unimkl.runtime import in_time
+
+if TYPE_CHECKING:
+    from unimkl.kernels.training import Training
 
 _DIAGONAL_ROWS = 64
 
 
-class Kernel(ABC):
+class Kernel(Parametrised, ABC):
     """A positive semidefinite function of two examples.
 
     A subclass defines `block`. Its public attributes are its parameters: they decide `==`, the
@@ -30,6 +36,11 @@ class Kernel(ABC):
 
     matrix_free = False  # apply() is far cheaper than forming the block
     unit_diagonal = False  # k(x, x) = 1 for every x
+    #: The typical rounding error of a value, relative to √(k(x, x) k(z, z)).
+    precision = 4e-16
+
+    _defined_by = "block"
+    _closed_forms = ("diagonal", "apply", "matrix_free", "unit_diagonal")
 
     def __init__(self, *, columns: Columns = None, name: str | None = None) -> None:
         parse(columns)
@@ -47,6 +58,11 @@ class Kernel(ABC):
         """Select, check and encode X. Each row of the result depends on that example alone."""
         return numbers(X, self.columns)
 
+    def read(self, X: Data) -> Rows:
+        """`prepare`, for an X that may be a `Frame`. A user's own gets the frame as it came."""
+        own = not is_ours(type(self).prepare)
+        return self.prepare(X.native if own and isinstance(X, Frame) else X)
+
     def source(self) -> Hashable:
         """Equal for kernels whose `prepare` gives the same result."""
         if type(self).prepare is Kernel.prepare:
@@ -61,7 +77,7 @@ class Kernel(ABC):
         """k(a, a) for every prepared row."""
         diagonal = np.ones(A.shape[0])
         if not self.unit_diagonal:
-            for rows in tiles.spans(A.shape[0], _DIAGONAL_ROWS):
+            for rows in in_time(tiles.spans(A.shape[0], _DIAGONAL_ROWS)):
                 part = A[rows]
                 diagonal[rows] = self.block(part, part).diagonal()
         return diagonal
@@ -69,6 +85,10 @@ class Kernel(ABC):
     def apply(self, A: Rows, B: Rows, coef: Array) -> Array:
         """`coef @ K(B, A)` in bounded memory, for coef of shape (T, len(B))."""
         return tiles.product(self.block, A, B, coef)
+
+    def fitted(self, training: "Training") -> "Kernel":
+        """A copy that has taken from the training rows whatever its parameters leave open."""
+        return copy.copy(self)
 
     def on(self, columns: Columns, name: str | None = None) -> Self:
         """The same kernel on other columns, under a new name."""
@@ -87,35 +107,21 @@ class Kernel(ABC):
     @property
     def known_definite(self) -> bool:
         """True of the built-in formulas, but not of their subclasses, which may change them."""
-        return type(self).__module__.startswith("unimkl.")
+        return is_built_in(self)
 
     def _formula(self) -> str:
-        given = [f"{k}={_brief(v)}" for k, v in self._parameters().items() if v is not None]
+        own = {k: v for k, v in self._public().items() if k not in ("columns", "name")}
+        given = [f"{name}={_brief(value)}" for name, value in own.items() if value is not None]
         return type(self).__name__ + (f"({', '.join(given)})" if given else "")
 
-    def _parameters(self) -> dict[str, Any]:
-        items = vars(self).items()
-        return {k: v for k, v in items if k not in ("columns", "name") and not k.startswith("_")}
+    def _public(self) -> dict[str, Any]:
+        return super()._public() | {"columns": parse(self.columns)}
 
-    def __repr__(self) -> str:
-        arguments = {**self._parameters(), "columns": self.columns, "name": self.name}
-        given = (f"{key}={value!r}" for key, value in arguments.items() if value is not None)
-        return f"{type(self).__name__}({', '.join(given)})"
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Kernel) or self._outline() != other._outline():
-            return False
-        mine, theirs = self._parameters(), other._parameters()
-        return mine.keys() == theirs.keys() and all(
-            np.array_equal(value, theirs[key]) for key, value in mine.items()
-        )
+    def _show(self, value: object) -> str:
+        return repr(value)  # in full, so that the repr rebuilds the kernel
 
     def __hash__(self) -> int:
-        scalars = {v for v in self._parameters().values() if isinstance(v, int | float)}
-        return hash((self._outline(), frozenset(scalars)))
-
-    def _outline(self) -> Hashable:
-        return type(self), parse(self.columns), self.name
+        return hash((super().__hash__(), parse(self.columns)))
 
 
 class FeatureKernel(Kernel):

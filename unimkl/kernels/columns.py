@@ -1,13 +1,14 @@
 """Choosing columns from arrays, lists, sparse matrices and data frames."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array, Indices
+from unimkl.arrays import Array, Data, Indices
+from unimkl.frames import Frame, table
 
 Columns = int | str | slice | Sequence[int] | Sequence[str] | Array | None
 Rows = Any  # a prepared ndarray or CSR array, with a row per example
@@ -49,37 +50,32 @@ def describe(columns: Columns) -> str:
     return ", ".join(words)
 
 
-def table(X: Any) -> Any:
-    """X as something with a shape. Frames stay frames, so that each column keeps its type."""
-    if sparse.issparse(X) or hasattr(X, "columns"):
-        return X
-    try:
-        # NumPy would turn the numbers of a mixed list into text, and a missing string into "nan".
-        array = np.asarray(X)
-        return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
-    except ValueError as error:
-        raise ValueError(
-            "the rows of X have different lengths. If X is a list of views, put them side by side "
-            "in one table, and give each its kernels with per_view"
-        ) from error
-
-
-def select(X: Any, columns: Columns) -> Rows:
+def select(X: Data, columns: Columns) -> Rows:
     """The chosen columns as a 2-D ndarray or CSR array of any dtype, perhaps a view of X."""
     X = table(X)
-    if len(X.shape) != 2:
-        raise ValueError(
-            f"X must be 2-D, with a row per example; got shape {X.shape}. "
-            "For a single feature, use X.reshape(-1, 1)"
-        )
+    check_table(X)
     chosen = _positions(X, columns)
-    if sparse.issparse(X):
-        part = sparse.csr_array(X)[:, chosen]
+    if isinstance(X, Frame):
+        part = X.values(chosen)
     else:
-        part = X.iloc[:, chosen].to_numpy() if hasattr(X, "iloc") else np.asarray(X)[:, chosen]
+        part = (sparse.csr_array(X) if sparse.issparse(X) else X)[:, chosen]
     if part.shape[1] == 0:
         raise ValueError(f"columns={columns!r} selects none of the {X.shape[1]} columns of X")
     return part
+
+
+def check_table(X: Data) -> None:
+    """Raise ValueError unless the result of `table` has rows and columns."""
+    if len(X.shape) == 1 and X.dtype == object and isinstance(next(iter(X), 0), list | np.ndarray):
+        raise ValueError(
+            "the rows of X have different lengths. If X is a list of views, put them side by side "
+            "in one table, and give each its kernels with per_view"
+        )
+    if len(X.shape) != 2:
+        raise ValueError(
+            f"X must be 2-D, with a row per example; got shape {X.shape}. "
+            "Reshape your data with X.reshape(-1, 1) if it has a single feature"
+        )
 
 
 def numbers(X: Any, columns: Columns) -> Rows:
@@ -123,14 +119,12 @@ def _positions(X: Any, columns: Columns) -> slice | Indices:
         if outside := [int(item) for item in items if not -width <= item < width]:
             raise ValueError(f"unknown columns {outside[:5]}: X has {width} columns")
         return np.array(items, dtype=np.intp)
-    if not hasattr(X, "columns"):
+    if not isinstance(X, Frame):
         raise ValueError(
             f"columns named {describe(columns)} need a DataFrame, but X has no names. In a "
             "Pipeline, keep them with set_output(transform='pandas')"
         )
-    places: dict[Hashable, list[int]] = {}
-    for place, name in enumerate(X.columns):
-        places.setdefault(name, []).append(place)
+    places = X.places
     if unknown := [str(name) for name in items if name not in places]:
         known = ", ".join(map(repr, list(places)[:10])) + (", …" if len(places) > 10 else "")
         raise ValueError(f"unknown columns {unknown[:5]}: X has {known}")

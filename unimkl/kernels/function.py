@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array
+from unimkl.frames import objects, table
 from unimkl.kernels.base import Kernel
-from unimkl.kernels.columns import Columns, Rows, numbers, select, table
+from unimkl.kernels.columns import Columns, Rows, numbers, select
 from unimkl.kernels.products import alike
 
 _ASYMMETRY = 1e-4  # relative; leaves room for a function that works in float32
@@ -20,7 +21,8 @@ class FunctionKernel(Kernel):
 
     `f` must be symmetric and positive semidefinite. It is called on small batches, from several
     threads. Numbers reach it as 2-D float64 (CSR if sparse and wide). Anything else, such as
-    strings or graphs, reaches it as an object array, 1-D if there is one column.
+    strings, graphs or series of different lengths, reaches it as an object array, 1-D if there is
+    one column.
     """
 
     known_definite = False
@@ -35,6 +37,8 @@ class FunctionKernel(Kernel):
 
     def prepare(self, X: Any) -> Rows:
         X = table(X)
+        if len(X.shape) > 2:  # each example is itself a matrix
+            X = objects(X)
         if len(X.shape) == 1 and X.dtype.kind in "OS":
             X = X[:, None]
         part = select(X, self.columns)
@@ -43,7 +47,7 @@ class FunctionKernel(Kernel):
         return numbers(X, self.columns)
 
     def block(self, A: Rows, B: Rows) -> Array:
-        result = self.f(*map(_argument, alike(A, B)))
+        result = self.f(*map(_argument, _comparable(A, B)))
         K = np.array(result.toarray() if sparse.issparse(result) else result, float, order="C")
         if K.shape != (A.shape[0], B.shape[0]):
             raise ValueError(
@@ -62,6 +66,17 @@ class FunctionKernel(Kernel):
         return name if name.isidentifier() else type(self).__name__
 
 
+def _comparable(A: Rows, B: Rows) -> tuple[Rows, Rows]:
+    """A batch of series that happen to be of one length was read as a table. That is undone."""
+    if _holds_objects(A) == _holds_objects(B) or sparse.issparse(A) or sparse.issparse(B):
+        return alike(A, B)
+    return (A, objects(B.copy())[:, None]) if _holds_objects(A) else (objects(A.copy())[:, None], B)
+
+
+def _holds_objects(A: Rows) -> bool:
+    return A.dtype == object and A.shape[1] == 1
+
+
 def _argument(A: Rows) -> Rows:
     """A copy, because `f` might write to it and A may be a view of the caller's data."""
-    return A[:, 0].copy() if A.dtype == object and A.shape[1] == 1 else A.copy()
+    return A[:, 0].copy() if _holds_objects(A) else A.copy()

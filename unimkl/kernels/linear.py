@@ -3,20 +3,52 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from unimkl.arguments import number, positive, whole
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.kernels.base import FeatureKernel, Kernel
 from unimkl.kernels.columns import Columns, Rows
 from unimkl.kernels.products import products, squared_norms
+from unimkl.kernels.training import Training
 from unimkl.runtime import compiled
 
+# Data this many standard deviations from 0 cost their products four of their sixteen digits.
+_FAR = 100
 _CHUNK = 512  # values raised to a power together, in the nearest cache
 
 
 class Linear(FeatureKernel):
     """x·z."""
+
+    def fitted(self, training: Training) -> Kernel:
+        """Move the origin into data that lie far from it, if that leaves the model as it is."""
+        if type(self) is not Linear or not training.shiftable:
+            return super().fitted(training)
+        mean, variance = training.moments(self)
+        if mean @ mean <= _FAR**2 * variance.sum():
+            return super().fitted(training)
+        origin = np.where(mean**2 > variance, mean, 0.0)  # sparse columns stay sparse
+        return ShiftedLinear(origin, columns=self.columns, name=self.name)
+
+
+class ShiftedLinear(FeatureKernel):
+    """(x − origin)·(z − origin)."""
+
+    def __init__(
+        self, origin: ArrayLike, *, columns: Columns = None, name: str | None = None
+    ) -> None:
+        self.origin = np.array(origin, dtype=float)
+        super().__init__(columns=columns, name=name)
+
+    def prepare(self, X: Data) -> Rows:
+        A = super().prepare(X)
+        if A.shape[1:] != self.origin.shape:
+            raise ValueError(f"X has {A.shape[1]} columns, but the origin has {len(self.origin)}")
+        if not sparse.issparse(A):
+            return A - self.origin
+        return A - sparse.csr_array(np.ones((A.shape[0], 1))) @ sparse.csr_array(self.origin[None])
 
 
 class Cosine(FeatureKernel):
@@ -49,6 +81,10 @@ class Polynomial(Kernel):
         self.gamma = None if gamma is None else positive("gamma", gamma)
         self.coef0 = number("coef0", coef0, 0, np.inf, "[)")
         super().__init__(columns=columns, name=name)
+
+    @property
+    def precision(self) -> float:  # type: ignore[override]
+        return self.degree * Kernel.precision
 
     def block(self, A: Rows, B: Rows) -> Array:
         return self._raised(products(A, B), A.shape[1])

@@ -1,6 +1,10 @@
 """Kernels of the form exp(-gamma * distance)."""
 
+import copy
 from abc import abstractmethod
+from typing import Self
+
+import numpy as np
 
 from unimkl.arguments import positive
 from unimkl.arrays import Array
@@ -8,12 +12,14 @@ from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, Rows
 from unimkl.kernels.distances import ABSOLUTE, squared_distances, sums
 from unimkl.kernels.exponential import decay
+from unimkl.kernels.training import Training
 
 
 class Radial(Kernel):
     """exp(-gamma * distance(x, z)). `gamma=None` means 1 / (number of selected columns)."""
 
     unit_diagonal = True
+    precision = 1e-15
 
     def __init__(
         self, gamma: float | None = None, *, columns: Columns = None, name: str | None = None
@@ -32,16 +38,40 @@ class Radial(Kernel):
     def block(self, A: Rows, B: Rows) -> Array:
         return decay(self.distances(A, B), self.rate(A))
 
+    def _scaled_to(self, spread: float) -> Self:
+        """A copy with gamma = 1/spread. If no column varies, any width will do."""
+        other = copy.copy(self)
+        vars(other)["gamma"] = positive("the default gamma", 1 / spread) if spread > 0 else 1.0
+        return other
+
 
 class Gaussian(Radial):
-    """exp(-gamma * sum((x - z)²)). `gamma=None` means 1 / (number of selected columns)."""
+    """exp(-gamma * sum((x - z)²)).
+
+    In an estimator, `gamma=None` means 1 / (the sum of the training columns' variances). Elsewhere
+    it means 1 / (number of selected columns), which is the same for standardised columns.
+    """
+
+    def fitted(self, training: Training) -> Kernel:
+        if self.gamma is not None or type(self).distances is not Gaussian.distances:
+            return super().fitted(training)
+        return self._scaled_to(float(training.moments(self).variance.sum()))
 
     def distances(self, A: Rows, B: Rows) -> Array:
         return squared_distances(A, B)
 
 
 class Laplacian(Radial):
-    """exp(-gamma * sum(|x - z|)). `gamma=None` means 1 / (number of selected columns)."""
+    """exp(-gamma * sum(|x - z|)).
+
+    In an estimator, `gamma=None` means 1 / (the sum of the training columns' standard deviations).
+    Elsewhere it means 1 / (number of selected columns), which is the same for standardised columns.
+    """
+
+    def fitted(self, training: Training) -> Kernel:
+        if self.gamma is not None or type(self).distances is not Laplacian.distances:
+            return super().fitted(training)
+        return self._scaled_to(float(np.sqrt(training.moments(self).variance).sum()))
 
     def distances(self, A: Rows, B: Rows) -> Array:
         return sums(ABSOLUTE, A, B)

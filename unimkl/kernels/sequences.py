@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array
+from unimkl.frames import Frame, is_frame
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, describe, parse, select
 
@@ -69,7 +70,7 @@ class StringKernel(Kernel):
 def _strings(X: Any, column: Columns) -> list[str]:
     if isinstance(X, str | bytes) or sparse.issparse(X):
         raise ValueError(f"X must be a list of strings, one per example, not a {type(X).__name__}")
-    if not hasattr(X, "columns"):
+    if not (isinstance(X, Frame) or is_frame(X)):
         X = np.asarray(X, dtype=object)
         X = X[:, None] if X.ndim == 1 else X
     part = select(X, column)

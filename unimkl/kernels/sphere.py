@@ -1,6 +1,8 @@
 """Kernels scaled to a unit diagonal."""
 
+import copy
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +11,8 @@ from unimkl.arrays import Array
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, Rows
 from unimkl.kernels.linear import Cosine, Linear
+from unimkl.kernels.training import Training
+from unimkl.parameters import is_built_in
 
 
 class Spherical(Kernel):
@@ -26,10 +30,19 @@ class Spherical(Kernel):
 
     @property
     def known_definite(self) -> bool:
-        return self.kernel.known_definite
+        return is_built_in(self) and self.kernel.known_definite
+
+    @property
+    def precision(self) -> float:  # type: ignore[override]
+        return 2 * self.kernel.precision
 
     def prepare(self, X: Any) -> Rows:
-        return self.kernel.prepare(X)
+        return self.kernel.read(X)
+
+    def fitted(self, training: Training) -> Kernel:
+        other = copy.copy(self)
+        vars(other)["kernel"] = self.kernel.fitted(replace(training, shiftable=False))
+        return other
 
     def source(self) -> Hashable:
         return self.kernel.source()

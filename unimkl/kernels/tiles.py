@@ -8,7 +8,7 @@ from scipy import sparse
 
 from unimkl.arrays import Array, Indices
 from unimkl.kernels.columns import Rows
-from unimkl.runtime import compiled, in_parallel
+from unimkl.runtime import compiled, in_parallel, in_time
 
 Block = Callable[[Rows, Rows], Array]
 
@@ -27,7 +27,7 @@ def symmetric(block: Block, A: Rows) -> Array:
     pairs = [(one, other) for i, one in enumerate(strips) for other in strips[i:]]
 
     def fill(part: int, parts: int) -> None:
-        for (rows, left), (columns, right) in pairs[part::parts]:
+        for (rows, left), (columns, right) in in_time(pairs[part::parts]):
             _place_twice(_tile(block, left, right), K, rows.start, columns.start)
 
     in_parallel(fill, _COST * K.size / 2)
@@ -46,7 +46,7 @@ def fill_rows(block: Block, A: Rows, B: Rows, out: Array, slots: Indices) -> Non
     pairs = _pairs(A, B)
 
     def fill(part: int, parts: int) -> None:
-        for (rows, left), (columns, right) in pairs[part::parts]:
+        for (rows, left), (columns, right) in in_time(pairs[part::parts]):
             _place(_tile(block, left, right), out, slots[rows], columns.start)
 
     in_parallel(fill, _COST * A.shape[0] * B.shape[0])
@@ -58,7 +58,7 @@ def product(block: Block, A: Rows, B: Rows, coef: Array) -> Array:
 
     def add(part: int, parts: int) -> Array:
         total = np.zeros((len(coef), A.shape[0]))
-        for (rows, left), (columns, right) in pairs[part::parts]:
+        for (rows, left), (columns, right) in in_time(pairs[part::parts]):
             total[:, rows] += coef[:, columns] @ _tile(block, left, right).T
         return total
 

@@ -1,6 +1,6 @@
 """The interface of a loss. Only the formula is required; the rest is derived from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Literal
 
 import numpy as np
@@ -9,10 +9,11 @@ from unimkl import ops
 from unimkl.arrays import Array
 from unimkl.losses import checks, numeric
 from unimkl.ops import Value
-from unimkl.parameters import Parametrised
+from unimkl.parameters import is_built_in, is_ours
+from unimkl.snapshots import Formula
 
 
-class Loss(Parametrised):
+class Loss(Formula):
     """A loss l(t, y), convex in the prediction t, with its conjugate l*(z, y) = sup_t zt − l.
 
     A subclass writes `__call__` with `unimkl.ops`, so that it takes NumPy, SymPy and cvxpy values.
@@ -29,6 +30,8 @@ class Loss(Parametrised):
     total: float = 0.0
     kink: float = 0.0
     quadratic: bool = False
+
+    _closed_forms = ("conjugate", "domain", "derivatives", "kink", "quadratic", "_given", "_check")
 
     def costs(self, C: float, weight: Array) -> Array:
         """C_i, the factor on each example's loss."""
@@ -57,18 +60,31 @@ class Loss(Parametrised):
         y = np.asarray(y, dtype=float)
         if not y.size:
             return y, y
-        checked: list[float] = self._cached("checked targets", list)
+        checked: list[float] = self._cached("checked targets", lambda _: [])
         if not checked or y.min() < min(checked) or y.max() > max(checked):
             self._check(sample := checks.spread(y))
             checked.extend(sample)
         low, high = numeric.slopes(self._given(y.ravel()), y.size)
         return low.reshape(y.shape), high.reshape(y.shape)
 
+    def verify(self, y: Array) -> None:
+        """Raise ValueError if a user's closed forms, on which the certificate rests, are wrong."""
+        if all(is_ours(getattr(type(self), name)) for name in ("conjugate", "domain")):
+            return
+        known: set[float] = self._cached("verified targets", lambda _: set())
+        if not known or y.min() < min(known) or y.max() > max(known):
+            checks.closed_forms(self, sample := checks.spread(y))
+            known.update(sample)
+
     def derivatives(self, z: Array, y: Array) -> tuple[Value, Value]:
         """The first two derivatives of l* − kink·|z| in z, finite on the closed domain."""
         from unimkl.losses.derivatives import differentiate
 
-        return self._cached("derivatives", lambda: differentiate(self))(z, y)
+        return self._cached("derivatives", differentiate)(z, y)
+
+    @np.errstate(all="ignore")
+    def _fingerprint(self, size: int) -> Hashable:
+        return None if is_built_in(self) else np.asarray(self(*checks.GRID)).tobytes()
 
     def _given(self, y: Array) -> Callable[[Array], Array]:
         """l as a function of t alone, for a vector of targets."""

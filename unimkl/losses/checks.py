@@ -1,6 +1,7 @@
 """Probes that refuse a user's loss, naming the point at which it fails."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,9 +10,15 @@ from unimkl.arrays import Array
 from unimkl.losses import numeric
 from unimkl.losses.numeric import Function
 
+if TYPE_CHECKING:
+    from unimkl.losses.base import Loss
+
 Family = Callable[[Array], Function]  # targets -> the function of t, or of z, for those targets
 
 _STEPS = 2.0 ** np.arange(-6, 7, 0.5)
+_SCALES = np.outer([-1, 1], 7.0 ** np.arange(-8, 12)).ravel()
+#: Predictions and targets of every size and sign, in all pairs.
+GRID = np.repeat(1.1 * _SCALES, len(_SCALES)), np.tile(_SCALES, len(_SCALES))
 
 
 def spread(y: Array) -> Array:
@@ -77,5 +84,24 @@ def conjugate_pair(given: Family, claimed: Family, targets: Array) -> None:
         k = wrong[np.argmin(np.abs(t[wrong]))]
         raise ValueError(
             f"the given conjugate is wrong: at z = {z[k]:g}, y = {y[k]:g} it is {claim[k]:.8g}, "
-            f"but the supremum of zt − l(t, y) is {right[k]:.8g}"
+            f"but the supremum of zt - l(t, y) is {right[k]:.8g}"
         )
+
+
+def closed_forms(loss: "Loss", targets: Array) -> None:
+    """Raise ValueError unless the loss is convex, and its `domain` and `conjugate` are right."""
+
+    def given(y: Array) -> Function:
+        return lambda t: loss(t, y)
+
+    convex(given, targets)
+    ends = [np.broadcast_to(end, targets.shape) for end in loss.domain(targets)]
+    slopes = numeric.slopes(given(targets), len(targets))
+    if (wrong := np.flatnonzero(~np.isclose(ends, slopes, 1e-7, 1e-12).all(axis=0))).size:
+        k = wrong[0]
+        raise ValueError(
+            f"the domain of the conjugate is wrong: at y = {targets[k]:g} it is "
+            f"[{ends[0][k]:g}, {ends[1][k]:g}], but the loss's slopes span "
+            f"[{slopes[0][k]:g}, {slopes[1][k]:g}]"
+        )
+    conjugate_pair(given, lambda y: lambda z: loss.conjugate(z, y), targets)

@@ -1,6 +1,6 @@
 """A loss given by one cvxpy expression."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from textwrap import shorten
 from typing import Any, Literal
 
@@ -25,6 +25,9 @@ class CustomLoss(Loss):
         targets: "labels" makes `Problem` insist on y = ±1.
     """
 
+    _stored_as = {"conjugate": "closed_form"}
+    _typical_targets = [1.0]  # some for which the formula is a loss
+
     def __init__(
         self,
         formula: Formula,
@@ -38,10 +41,29 @@ class CustomLoss(Loss):
             raise ValueError(f'targets must be "labels" or "real", got {targets!r}')
         self.formula, self.closed_form, self.targets = formula, conjugate, targets
         self._check_without_data()
-        if conjugate is not None:
-            from unimkl.losses.derivatives import shape
 
-            self.kink, self.quadratic = shape(self)
+    @property
+    def kink(self) -> float:  # type: ignore[override]
+        return self._shape()[0]
+
+    @property
+    def quadratic(self) -> bool:  # type: ignore[override]
+        return self._shape()[1]
+
+    def _shape(self) -> tuple[float, bool]:
+        if self.closed_form is None:
+            return 0.0, False
+        from unimkl.losses.derivatives import shape
+
+        return self._cached("shape", shape)
+
+    @np.errstate(all="ignore")
+    def _fingerprint(self, size: int) -> Hashable:
+        from unimkl.ops.trees import fingerprint
+
+        y = np.array(self._typical_targets)
+        formulas = [f for f in (self.formula, self.closed_form) if f is not None]
+        return tuple(fingerprint(_expression(formula, y)[0]) for formula in formulas)
 
     def __repr__(self) -> str:
         conjugate = f", conjugate={_words(self.closed_form, 'z')}" if self.closed_form else ""
@@ -66,6 +88,7 @@ class CustomLoss(Loss):
         errors = []
         for y in [[-1.0, 1.0]] if self.targets == "labels" else [[1.0], [0.5], [2.0]]:
             try:
+                self._typical_targets = y
                 return self._check(np.array(y))
             except ValueError as error:
                 errors.append(error)
@@ -108,8 +131,10 @@ def _apply(formula: Formula, name: str, x: Value, y: Value) -> Value:
             return closed
         return opaque(name, lambda x, y: _apply(formula, name, x, y))(x, y)
     if library == "cvxpy":
+        from unimkl.ops.trees import at_present
+
         value = formula(x.flatten(order="C"), np.broadcast_to(y, x.shape).astype(float).ravel())
-        return value.reshape(x.shape, order="C")
+        return at_present(value).reshape(x.shape, order="C")
     x, y = np.broadcast_arrays(np.asarray(x, dtype=float), np.asarray(y, dtype=float))
     return np.reshape(_function(formula, y.ravel())(x.ravel()), x.shape)
 

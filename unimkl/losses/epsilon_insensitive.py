@@ -16,7 +16,10 @@ class EpsilonInsensitive(Loss):
 
     def __init__(self, epsilon: float = 0.1) -> None:
         self.epsilon = number("epsilon", epsilon, 0, np.inf, "[)")
-        self.kink = self.epsilon
+
+    @property
+    def kink(self) -> float:  # type: ignore[override]
+        return self.epsilon
 
     def __call__(self, t: Value, y: Value) -> Value:
         return ops.pos(ops.abs(y - t) - self.epsilon)

@@ -18,7 +18,7 @@ class Logistic(Loss):
 
     def conjugate(self, z: Value, y: Value) -> Value:
         s = -ops.multiply(y, z)
-        return -ops.entropy(s) - ops.entropy(1 - s)
+        return -ops.binary_entropy(s)
 
     def domain(self, y: Value) -> tuple[Value, Value]:
         return -ops.pos(y), ops.pos(-y)

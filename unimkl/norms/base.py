@@ -1,6 +1,7 @@
 """The interface of a norm. Only the formula is required; the rest is derived from it."""
 
-from typing import Any
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,15 +10,21 @@ from unimkl.arrays import Array
 from unimkl.norms import checks
 from unimkl.norms.ball import Ball
 from unimkl.ops import Value
-from unimkl.parameters import Parametrised
+from unimkl.parameters import is_built_in, is_ours
+from unimkl.snapshots import Formula
+
+if TYPE_CHECKING:
+    from unimkl.norms.conic import Programs
 
 
-class Norm(Parametrised):
+class Norm(Formula):
     """An absolute norm on the block lengths v_m = ‖w_m‖, with its dual norm.
 
     A subclass writes `__call__` with `unimkl.ops`, so that it takes NumPy, SymPy and cvxpy values.
     Closed forms for `dual` and `update` each save a cone program in M variables per iteration.
     """
+
+    _closed_forms = ("dual", "update", "ball", "has_weight_set", "sparse", "check", "_check")
 
     @property
     def sparse(self) -> bool:
@@ -26,7 +33,19 @@ class Norm(Parametrised):
 
     def check(self, M: int) -> None:
         """Raise ValueError unless this is a norm for M kernels."""
-        self._cached(("check", M), lambda: self._check(M))
+        self._cached(("check", M), lambda norm: norm._check(M), M)
+
+    def verify(self, M: int) -> None:
+        """Raise ValueError if a user's `dual`, on which the certificate rests, is wrong."""
+        if not is_ours(type(self).dual):
+            self._cached(("verify", M), lambda norm: norm._verify(M), M)
+
+    def _verify(self, M: int) -> None:
+        import cvxpy as cp
+
+        checks.hoelder(self, self.dual, M)
+        if self(cp.Variable(M, nonneg=True)).is_convex():  # else no cone program can state it
+            checks.dual_pair(self._programs(M).dual, self.dual, M)
 
     def __call__(self, v: Value) -> Value:
         """‖v‖, for v ≥ 0."""
@@ -56,10 +75,23 @@ class Norm(Parametrised):
         """The ℓp ball that the weights fill, if there is one. Newton and cutting planes need it."""
         return None
 
-    def _programs(self, M: int) -> Any:
+    def has_weight_set(self, M: int) -> bool:
+        """Whether ‖v‖² is known to be the minimum of Σ v²/θ over some set of weights θ."""
+        return self.ball(M) is not None
+
+    def _programs(self, M: int) -> "Programs":
         from unimkl.norms.conic import Programs
 
-        return self._cached(("programs", M), lambda: Programs(self, M))
+        return self._cached(("programs", M), lambda norm: Programs(norm, M), M)
+
+    @np.errstate(all="ignore")
+    def _fingerprint(self, size: int) -> Hashable:
+        if is_built_in(self):
+            return None
+        # The axes show the weight of each kernel, and the powers each rank among the lengths.
+        axes = (np.eye(1, size, m)[0] for m in range(size))
+        ramps = (np.linspace(0.5, 1, size) ** power for power in (-9, -1, 0, 1, 9))
+        return tuple(repr(self(v)) for v in (*axes, *ramps))
 
     def _check(self, M: int) -> None:
         checks.absolute_norm(self, M)

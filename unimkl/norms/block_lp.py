@@ -22,8 +22,12 @@ class BlockLp(Norm):
 
     def __init__(self, q: float = 4 / 3, weights: ArrayLike | None = None) -> None:
         self.q = number("q", q, 1, np.inf)
-        self.p = -1.0 if q == np.inf else np.inf if q == 2 else self.q / (2 - self.q)
         self.weights = None if weights is None else _positive(weights)
+
+    @property
+    def p(self) -> float:
+        """The exponent of the matching constraint on the kernel weights; negative above q = 2."""
+        return -1.0 if self.q == np.inf else np.inf if self.q == 2 else self.q / (2 - self.q)
 
     @property
     def sparse(self) -> bool:
@@ -55,10 +59,15 @@ class BlockLp(Norm):
 class LpWeights(BlockLp):
     """Kernel weights with ‖θ‖_p ≤ 1, for 1 ≤ p ≤ ∞. This is `BlockLp` with q = 2p/(p + 1)."""
 
+    p: float = 2.0  # here a parameter, from which q follows
+
     def __init__(self, p: float = 2.0) -> None:
-        p = number("p", p, 1, np.inf)
-        super().__init__(2 / (1 + 1 / p))
-        self.p = p
+        self.p = number("p", p, 1, np.inf)
+        self.weights = None
+
+    @property
+    def q(self) -> float:  # type: ignore[override]
+        return 2 / (1 + 1 / self.p)
 
 
 def conjugate_exponent(q: float) -> float:

@@ -57,13 +57,24 @@ def blind_to_signs(formula: Function, M: int) -> None:
                 _refuse("it must be blind to signs", formula, np.abs(v), v)
 
 
+def hoelder(norm: Function, claimed: Function, M: int) -> None:
+    """Raise ValueError if u'v exceeds ‖v‖ times the claimed dual norm of u, for v a power of u."""
+    for u in points(M, 10):
+        for v in (1.0 * (u == u.max()), u**3, u, np.sqrt(u), np.ones(M)):
+            if u @ v > norm(v) * claimed(u) * (1 + _ROUNDING):
+                raise ValueError(
+                    f"the given dual norm is wrong: at u = {_show(u)} it is {claimed(u):.8g}, "
+                    f"but u'v/||v|| is {u @ v / norm(v):.8g} at v = {_show(v)}"
+                )
+
+
 def dual_pair(right: Function, claimed: Function, M: int) -> None:
     """Raise ValueError unless the two agree."""
     for u in (np.ones(M), *points(M, 10)):
         if not np.isclose(claimed(u), right(u), 1e-7, 0):
             raise ValueError(
                 f"the given dual norm is wrong: at u = {_show(u)} it is {claimed(u):.8g}, "
-                f"but the largest u'v with ‖v‖ ≤ 1 is {right(u):.8g}"
+                f"but the largest u'v with ||v|| <= 1 is {right(u):.8g}"
             )
 
 

@@ -1,6 +1,6 @@
 """A norm given by one cvxpy expression."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,8 @@ class CustomNorm(Norm):
         dual: The dual norm in closed form, written likewise. It is checked against `formula`.
             Without it, the dual norm is derived automatically.
     """
+
+    _stored_as = {"dual": "closed_form"}
 
     def __init__(self, formula: Formula, dual: Formula | None = None) -> None:
         if not callable(formula) or not (dual is None or callable(dual)):
@@ -57,12 +59,20 @@ class CustomNorm(Norm):
         if self.closed_form is not None:
             checks.dual_pair(super().dual, self._function(self.closed_form, M), M)
 
+    def _fingerprint(self, size: int) -> Hashable:
+        from unimkl.ops.trees import fingerprint
+
+        formulas = [f for f in (self.formula, self.closed_form) if f is not None]
+        return tuple(fingerprint(_expression(formula, size)[0]) for formula in formulas)
+
     def _apply(self, formula: Formula, name: str, x: Value) -> Value:
         library = ops.library(x)
         if library == "cvxpy":
             from cvxpy.atoms.affine.wraps import nonneg_wrap
 
-            return formula(nonneg_wrap(x)).reshape((), order="C")
+            from unimkl.ops.trees import at_present
+
+            return at_present(formula(nonneg_wrap(x))).reshape((), order="C")
         if library == "sympy":
             from unimkl.ops.symbolic import Reduction, Table, index_of, opaque
             from unimkl.ops.trees import as_formula
@@ -81,7 +91,7 @@ class CustomNorm(Norm):
         from unimkl.ops.trees import as_function
 
         key = (formula is self.formula, M)
-        function = self._cached(key, lambda: as_function(*_expression(formula, M)))
+        function = self._cached(key, lambda _: as_function(*_expression(formula, M)), M)
         return lambda x: float(np.asarray(function(x)).item())
 
 

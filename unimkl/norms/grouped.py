@@ -12,6 +12,7 @@ from unimkl.norms.ball import Ball
 from unimkl.norms.base import Norm
 from unimkl.norms.block_lp import FLOOR, BlockLp, conjugate_exponent, dual_step, primal_step
 from unimkl.ops import Value
+from unimkl.parameters import has_formula_of
 
 
 class Grouped(Norm):
@@ -64,6 +65,9 @@ class Grouped(Norm):
             return None
         return Ball(BlockLp(self.outer).p, np.ones(self.groups.max() + 1), groups=self.groups)
 
+    def has_weight_set(self, M: int) -> bool:
+        return max(self.inner, self.outer) <= 2
+
     def _shares(self, x: Array, q: float) -> Array:
         """x over the ℓq norm of its group. A group of zeros is shared equally."""
         x = x + (np.bincount(self.groups, x) == 0)[self.groups]
@@ -71,7 +75,7 @@ class Grouped(Norm):
 
 
 def _exponent(name: str, level: float | BlockLp) -> float:
-    if not isinstance(level, BlockLp):
+    if not has_formula_of(level, BlockLp):
         return number(name, level, 1, np.inf)
     if level.weights is not None:
         raise ValueError(f"{name} cannot have weights; rescale the kernels or use a CustomNorm")

@@ -100,6 +100,11 @@ def entropy(x: Value) -> Value:
     return _side(x).entropy(x)
 
 
+def binary_entropy(x: Value) -> Value:
+    """entropy(x) + entropy(1 − x), without the rounding of 1 − x at a tiny x."""
+    return numeric.binary_entropy(x) if library(x) == "numpy" else entropy(x) + entropy(1 - x)
+
+
 def huber(x: Value, delta: float) -> Value:
     """x²/2 up to |x| = δ, then δ|x| − δ²/2."""
     return _side(x).huber(x, delta)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, xlog1py
 
 from unimkl.arrays import Array, Indices
 from unimkl.runtime import compiled
@@ -19,6 +19,10 @@ def pos(x: Array) -> Array:
 
 def softplus(x: Array) -> Array:
     return np.logaddexp(0.0, x)
+
+
+def binary_entropy(x: Array) -> Array:
+    return entr(x) - xlog1py(1 - x, -x)
 
 
 def huber(x: Array, delta: float) -> Array:

@@ -1,11 +1,12 @@
 """Read a user's cvxpy expression as a NumPy function or as a SymPy formula."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import reduce
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from unimkl import ops
 from unimkl.arrays import Array
@@ -21,6 +22,24 @@ def as_function(expression: cp.Expression, x: cp.Variable) -> Callable[[Array], 
         return lambda value: constant
     parts = [as_function(argument, x) for argument in expression.args]
     return lambda value: expression.numeric([part(value) for part in parts])
+
+
+def at_present(expression: cp.Expression) -> cp.Expression:
+    """The expression with each cvxpy parameter replaced by its value."""
+    values = {id(leaf): cp.Constant(leaf.value) for leaf in expression.parameters()}
+    return expression.tree_copy(values) if values else expression
+
+
+def fingerprint(node: Any) -> Hashable:
+    """The atoms of an expression and the present values of its constants and parameters."""
+    if isinstance(node, cp.Variable):
+        return node.shape
+    if not isinstance(node, cp.Expression):
+        return repr(node)
+    if not node.args:
+        value = node.value
+        return np.asarray(value.toarray() if sparse.issparse(value) else value).tobytes()
+    return type(node), *map(fingerprint, [*node.args, *(node.get_data() or ())])
 
 
 def as_formula(function: Callable[..., Any], *arguments: Value, size: int = 1) -> Value | None:
@@ -46,7 +65,7 @@ def as_formula(function: Callable[..., Any], *arguments: Value, size: int = 1) -
 def _read(node: cp.Expression, leaves: dict[int, Value]) -> Value:
     if id(node) in leaves:
         return leaves[id(node)]
-    if not node.variables() and not node.parameters():
+    if not node.variables() and not any(id(leaf) in leaves for leaf in node.parameters()):
         values = np.unique(node.value)
         return float(values[0]) if len(values) == 1 else np.reshape(node.value, len(node.value))
     if node.ndim > 1 or getattr(node, "axis", None) is not None:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from unimkl.arrays import Array
-from unimkl.formulations.backends import check_name
+from unimkl.formulations.backends import BACKENDS, check_name
 from unimkl.formulations.features import check_size, euclidean
 from unimkl.losses import Loss
 from unimkl.norms import Norm
+from unimkl.runtime import seconds_left
 from unimkl.solvers.block_coordinate import Anderson, Plain
 from unimkl.solvers.cutting_plane import CuttingPlane
 from unimkl.solvers.newton import Diagonal, Newton
@@ -32,6 +33,9 @@ def choose(method: str, backend: str, loss: Loss, norm: Norm, M: int, targets: A
     if method not in _METHODS:
         raise ValueError(f"method must be one of {_METHODS}, not {method!r}.")
     check_name(backend)
+    limited = seconds_left() < np.inf and BACKENDS[backend].seconds is None
+    if limited and method in REFERENCES:
+        raise _no_clock(backend)
     tasks, n = targets.shape
     if method not in REFERENCES:
         try:
@@ -39,6 +43,8 @@ def choose(method: str, backend: str, loss: Loss, norm: Norm, M: int, targets: A
         except NotImplementedError as reason:
             if method != "auto":
                 raise ValueError(f"{method} cannot take this loss. {reason}") from None
+            if limited:
+                raise _no_clock(backend) from None
             method = "cvxpy-dual"
     if method in REFERENCES:
         check_size(tasks, n, 1 if euclidean(norm, M) else M)
@@ -46,10 +52,14 @@ def choose(method: str, backend: str, loss: Loss, norm: Norm, M: int, targets: A
     ball = norm.ball(M) is not None
     if method == "auto":
         plan = ["newton"] * ball + ["block-coordinate"] + ["cutting-plane"] * ball
-        return plan + ["cvxpy-dual"] * ((M + tasks - 1) * tasks * n**2 <= _SMALL)
+        return plan + ["cvxpy-dual"] * ((M + tasks - 1) * tasks * n**2 <= _SMALL and not limited)
     if issubclass(STEPS[method], BallStep) and not ball:
         raise ValueError(
-            f"{method} needs kernel weights that fill an ℓp ball, as those of LpWeights do. For "
+            f"{method} needs kernel weights that fill an lp ball, as those of LpWeights do. For "
             f"{norm} use method='block-coordinate'."
         )
     return [method]
+
+
+def _no_clock(backend: str) -> ValueError:
+    return ValueError(f'{backend} cannot keep a time_limit. Use backend="clarabel", or max_iter.')

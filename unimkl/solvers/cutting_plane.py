@@ -69,7 +69,7 @@ class _Master:
     """The cuts as `offset - slopes @ z`, relative to the best value and in units of its ‖w‖²."""
 
     def __init__(self, cuts: list[Cut], best: Cut, upper: float, p: float) -> None:
-        unit = best.x @ best.s + 1e-300
+        unit = best.x @ best.s + 1e-100 * max(cut.s.max() for cut in cuts) + 1e-100
         self.p, self.centre = p, best.x
         self.slopes = np.array([cut.s for cut in cuts]) / (2 * unit)
         self.offset = np.array([cut.value - upper + cut.x @ cut.s / 2 for cut in cuts]) / unit

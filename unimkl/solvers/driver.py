@@ -1,16 +1,20 @@
 """The loop that all the fast solvers share: SMO work, certificate, weight step."""
 
+import time
+
 import numpy as np
 
 from unimkl.arrays import Array
 from unimkl.banks import Products
 from unimkl.certificate import gap_floor, judge, sharpened
+from unimkl.runtime import seconds_left
 from unimkl.solvers.inner import InnerSolver
 from unimkl.solvers.machine import Machine
 from unimkl.solvers.progress import Candidate, Log, Trend
 from unimkl.solvers.step import Iterate, Step
 
 _PRUNINGS = 10  # attempts to certify a model with exact zeros
+_INNER_SHARE = 0.6
 _REPEATS = 2  # of them with the same zeros
 
 
@@ -24,7 +28,7 @@ class Driver:
     ) -> None:
         self.step, self.log, self.interleaved = step, log, interleaved
         self.problem, self.bank, self.weights = step.problem, step.problem.bank, step.weights
-        self.tol, self.trend = step.tol, Trend()
+        self.tol, self.trend = step.tol, Trend(self.problem.baseline)
         fused = sum(part.cost for part in self.bank.parts if part.fused)
         self.fused = fused > max(1e7, self.bank.cost / 2)
         self.theta = self.weights.start(theta)
@@ -43,23 +47,21 @@ class Driver:
             self.products = sharpened(self.products, theta)
             intercepts = np.array([machine.intercept for machine in self.machines])
             certificate = judge(self.problem, self.products, theta, intercepts)
-            candidate = Candidate(alpha, theta, intercepts, certificate)
+            candidate = Candidate(alpha, theta, intercepts, certificate, self.products)
             self.log.add(candidate)
             self.trend.update(candidate)
 
             s = np.maximum(self.products.forms, 0)
-            certified = certificate.gap <= self.tol
-            blind = certified and self._blind(s)
-            if blind or (certified and candidate.error <= self.tol):
+            if candidate.error <= self.tol:
                 self.log.best = candidate
-                pruned = None if blind else self.weights.pruned(theta, s, self.tol)
+                pruned = None if self._blind(s) else self.weights.pruned(theta, s, self.tol)
                 if pruned is None:
                     return "optimal"
                 supports.append((pruned > 0).tobytes())
                 if len(supports) > _PRUNINGS or supports.count(supports[-1]) > _REPEATS:
                     return "optimal"
                 self._move(pruned)
-            elif self.log.seconds_left <= 0:
+            elif seconds_left() <= 0:
                 return "time_limit"
             elif self.trend.stalled and (self.products.forms < -100 * self.products.noise).any():
                 return "indefinite"
@@ -75,9 +77,14 @@ class Driver:
 
     def _solve_machines(self) -> Array:
         accuracy, floor = self._accuracy(), gap_floor(self.problem, self.theta)
-        for solver, outputs in zip(self.solvers, self.products.combined(self.theta), strict=True):
+        # The tasks share what is left of a time limit, and leave some for the certificate.
+        end = time.time() + _INNER_SHARE * seconds_left()
+        for task, outputs in enumerate(self.products.combined(self.theta)):
+            solver, now = self.solvers[task], time.time()
             solver.machine.outputs = outputs.astype(float)
-            solver.solve(self.kernel, accuracy, floor, self.log.deadline)
+            solver.solve(
+                self.kernel, accuracy, floor, now + (end - now) / (len(self.solvers) - task)
+            )
             solver.machine.guard_margin(self.tol)
         return np.array([machine.alpha for machine in self.machines])
 

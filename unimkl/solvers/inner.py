@@ -44,7 +44,7 @@ class InnerSolver:
             target = accuracy * min(scale, length)
             target = max(target, 2 * machine.margin * machine.mass)
             # A gap near rounding cannot be measured, so such a target always gets one round.
-            if time.perf_counter() > deadline or (gap <= target and (round_ or accuracy > 1e-12)):
+            if time.time() > deadline or (gap <= target and (round_ or accuracy > 1e-12)):
                 return
 
             best, idle = (gap, 0) if 0 < gap < 0.6 * best else (best, idle + 1)

@@ -25,11 +25,13 @@ class Machine:
 
     def __init__(self, problem: Problem, task: int, alpha: Array | None) -> None:
         self.loss, self.has_intercept = problem.loss, problem.fit_intercept
-        self.y, self.costs = problem.targets[task], problem.costs[task]
-        self.lower, self.upper = problem.lower[task], problem.upper[task]
+        # Copies, since numba would compile everything again for read-only arrays.
+        self.y, self.costs = problem.targets[task].copy(), problem.costs[task].copy()
+        self.lower, self.upper = problem.lower[task].copy(), problem.upper[task].copy()
+        self.baseline = problem.baselines[task]
         # Bounds whose squares are finite.
         self.floor, self.ceiling = np.maximum(self.lower, -1e60), np.minimum(self.upper, 1e60)
-        self.low, self.high = problem.domain[0, task], problem.domain[1, task]
+        self.low, self.high = problem.domain[:, task].copy()
         self.divisor = np.where(self.costs > 0, self.costs, np.inf)
         second = self.loss.derivatives(np.zeros(problem.n), self.y)[1]
         self.smooth = not self.loss.quadratic or np.count_nonzero(second) > 0
@@ -80,8 +82,8 @@ class Machine:
             loss.conjugate(z, self.y),
             self.violation,
         )
-        self.primal = self.form / 2 + risk + loss.total * self.intercept
-        self.dual = gain - self.form / 2
+        self.primal = self.form / 2 + risk + loss.total * self.intercept - self.baseline
+        self.dual = gain - self.form / 2 - self.baseline
 
     def model(self, index: Indices) -> tuple[Array, Array, Array, Array, Array]:
         """The curvature, slope, alpha and bounds of a quadratic model of the dual."""

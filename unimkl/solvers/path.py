@@ -1,6 +1,6 @@
 """Solutions over a grid of C and p, each started from a neighbour."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -24,19 +24,31 @@ def solve_path(
     The result is keyed by (C, p). Leaving out either keeps the problem's own C or norm, and then
     p is that norm's, or None if it has none.
     """
+    start = options.pop("warm_start", None)
+    return walk(problem, Cs, ps, start, lambda at, start: solve(at, warm_start=start, **options))
+
+
+def walk(
+    problem: Problem,
+    Cs: Iterable[float] | None,
+    ps: Iterable[float] | None,
+    start: Solution | None,
+    solve_from: Callable[[Problem, Solution | None], Solution],
+) -> dict[tuple[float, float | None], Solution]:
+    """`solve_path`, with any way of solving one point."""
     norms = {getattr(problem.norm, "p", None): problem.norm}
     if ps is not None:
         norms = {p: LpWeights(p) for p in sorted(ps, reverse=True)}
     Cs = [problem.C] if Cs is None else sorted(set(Cs))
     path: dict[tuple[float, float | None], Solution] = {}
-    start, last = options.pop("warm_start", None), problem
+    last = problem
     # The grid is walked back and forth, so that each point follows a neighbour.
     for row, C in enumerate(Cs):
         for p in reversed(norms) if row % 2 else norms:
             current = problem.replace(C=C, norm=norms[p])
-            if path and C != last.C:
+            if path and start is not None and C != last.C:
                 start = _rescaled(start, last, current)
-            start = path[C, p] = solve(current, warm_start=start, **options)
+            start = path[C, p] = solve_from(current, start)
             last = current
     return path
 

@@ -16,14 +16,7 @@ _DUST = 1e-8
 
 def feasible(problem: Problem, model: Model) -> Model:
     """Clip alpha to its bounds and restore its sum, moving most those that have most room."""
-    alpha = np.clip(problem.by_task(model.alpha), problem.lower, problem.upper)
-    if problem.fit_intercept:
-        missing = problem.loss.total - alpha.sum(axis=1, keepdims=True)
-        room = np.where(missing > 0, problem.upper - alpha, alpha - problem.lower)
-        inner = np.minimum(np.minimum(problem.upper - alpha, alpha - problem.lower), np.abs(alpha))
-        enough = inner.sum(axis=1, keepdims=True) >= np.abs(missing)
-        room = np.where(enough, inner, np.minimum(room, np.abs(missing)))
-        alpha += missing * room / np.maximum(room.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    alpha = problem.feasible(problem.by_task(model.alpha))
     return model._replace(alpha=alpha.T.reshape(problem.y.shape))
 
 

@@ -7,7 +7,9 @@ import numpy as np
 from tqdm import tqdm
 
 from unimkl.arrays import Array
-from unimkl.certificate import Certificate
+from unimkl.banks import Products
+from unimkl.certificate import Certificate, confirm
+from unimkl.problem import Problem
 from unimkl.solution import Record
 
 _PATIENCE = 25  # iterations without progress
@@ -19,11 +21,11 @@ class Candidate:
     theta: Array
     intercepts: Array
     certificate: Certificate
+    products: Products | None = None
 
     @property
     def error(self) -> float:
-        """At small C the gap alone does not pin theta, so the weights are judged too."""
-        return max(self.certificate.gap, 2 * self.certificate.weight_gap)
+        return self.certificate.error
 
 
 class Log:
@@ -31,10 +33,9 @@ class Log:
 
     best: Candidate
 
-    def __init__(self, tol: float, time_limit: float, bar: tqdm | None) -> None:
+    def __init__(self, tol: float, bar: tqdm | None) -> None:
         self.tol, self.bar = tol, bar
         self.started = time.perf_counter()
-        self.deadline = self.started + time_limit
         self.history: list[Record] = []
 
     def add(self, candidate: Candidate) -> None:
@@ -46,9 +47,11 @@ class Log:
             self.bar.set_postfix_str(f"gap {c.gap:.1e}", refresh=False)
             self.bar.update()
 
-    @property
-    def seconds_left(self) -> float:
-        return self.deadline - time.perf_counter()
+    def confirm(self, problem: Problem) -> None:
+        """Give the best candidate its whole certificate."""
+        best = self.best
+        certificate = confirm(problem, best.alpha, best.theta, best.intercepts, best.products)
+        self.best = Candidate(best.alpha, best.theta, best.intercepts, certificate)
 
     def _rank(self, candidate: Candidate) -> tuple[float, float]:
         return max(candidate.certificate.gap, self.tol), max(candidate.error, self.tol)
@@ -63,7 +66,8 @@ class Trend:
         caution: Shrinks with each setback, since SMO's roughness may be the cause.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, baseline: float) -> None:
+        self._baseline = baseline
         self.error = self._least = self._primal = np.inf
         self._dual, self._idle = -np.inf, 0
         self.caution, self.brisk = 1.0, False
@@ -72,7 +76,7 @@ class Trend:
         c, error = candidate.certificate, candidate.error
         gain = max(self._primal - c.primal, c.dual - self._dual)
         moved = error < 0.99 * self._least or gain > (1e-3 * min(c.gap, 0.1) ** 2 + 1e-14) * abs(
-            c.primal
+            c.primal - self._baseline
         )
         self._idle = 0 if moved else self._idle + 1
         self.brisk = error < 0.7 * self._least

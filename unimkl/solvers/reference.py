@@ -13,12 +13,13 @@ from operator import itemgetter
 import cvxpy as cp
 import numpy as np
 
-from unimkl.certificate import Certificate, certify
+from unimkl.certificate import Certificate, judge, sharpened
 from unimkl.formulations import backends, features
 from unimkl.formulations.features import Features, Model
 from unimkl.formulations.programs import DualProgram, PrimalProgram
 from unimkl.formulations.units import centres, guess_units, lone_weights, measure_units
 from unimkl.problem import Problem
+from unimkl.runtime import seconds_left
 from unimkl.solvers import polish
 from unimkl.solvers.caps import Caps
 from unimkl.solvers.progress import Candidate, Log
@@ -41,7 +42,6 @@ def run_reference(
         search.run()
     except _Finished as finished:
         stopped = finished.args[0]
-    search.settle_weights()
     search.record()
     return stopped
 
@@ -69,24 +69,17 @@ class _Search:
         self.whole = features.fixed(problem, theta) if known else features.exact(problem)
         idle = Model.from_rows(problem, np.zeros(1), theta, centres(problem))
         self.best = polish.feasible(problem, idle)
-        self.certificate = certify(problem, *self.best)
+        self.certificate = self._judge(self.best)
+        self.record()
         self.units = guess_units(problem)
         # A back end's last digits double its iterations, and the Newton steps get them cheaper.
         rough = float(np.clip(self.tol / 100, backends.TIGHT, 1e-8))
         for settings in ({}, *retries):
             self.settings = settings
             if model := self._solve(self.whole, backends.TIGHT if settings else rough):
-                objective = certify(problem, *polish.feasible(problem, model)).dual
+                objective = self._judge(polish.feasible(problem, model)).dual - problem.baseline
                 self._refine(model, objective)
                 self.units = measure_units(problem, model, objective)
-
-    def settle_weights(self) -> None:
-        """Prefer weights that suit alpha, if the model stays certified with them."""
-        if self.certificate.gap <= self.tol < self.certificate.weight_gap:
-            model = polish.reweighted(self.problem, self.best)
-            certificate = certify(self.problem, *model)
-            if certificate.gap <= self.tol and certificate.weight_gap < self.certificate.weight_gap:
-                self.best, self.certificate = model, certificate
 
     def record(self) -> None:
         alpha, theta, intercept = self.best
@@ -101,9 +94,12 @@ class _Search:
         u = self.whole.lengths(model.rows(self.problem))
         model = polish.without_dust(self.problem, model, u)
         first = np.clip(self.tol / 2, _BUDGETS[0], _BUDGETS[-1])
-        for budget in (first, first / 5, *(b for b in _BUDGETS if b > 2 * first)):
+        # The weights are judged against ‖w‖², which may be a small part of the objective.
+        share = min(self.problem.norm.dual(u) ** 2 / 2 / (abs(objective) or np.inf), 0.1)
+        tight = max(first * share, _BUDGETS[0])
+        for budget in (first, first / 5, tight, *(b for b in _BUDGETS if b > 2 * first)):
             caps = Caps.find(self.problem, model.theta, u, budget * abs(objective))
-            if budget == first or (caps.frozen.any() and budget < 10 * self.certificate.gap):
+            if budget == first or (caps.frozen.any() and budget < 10 * self.certificate.error):
                 self._newton(caps.start(model), caps)
 
     def _newton(self, model: Model, caps: Caps) -> None:
@@ -127,16 +123,16 @@ class _Search:
         """The back end's answer, if it has one."""
         if self.iterations_left is not None and self.iterations_left <= 0:
             raise _Finished("max_iter")
-        left = self.log.seconds_left
         program = PROGRAMS[self.method](self.problem, step, self.units)
+        if (left := seconds_left()) <= 0:
+            raise _Finished("time_limit")
+        limits = {"max_iter": self.iterations_left, "time_limit": left if left < np.inf else None}
         try:
             outcome = program.solve(
                 self.backend,
                 accuracy=accuracy,
-                max_iter=self.iterations_left,
-                time_limit=None if left == np.inf else max(left, 1e-9),
                 verbose=self.log.bar is not None,
-                **self.settings,
+                **self.settings | {key: value for key, value in limits.items() if value},
             )
         except cp.SolverError:
             return None
@@ -157,14 +153,28 @@ class _Search:
 
     def _offer(self, model: Model) -> float:
         """Keep the model if it is the best so far. Returns its absolute gap."""
-        certificate = certify(self.problem, *model)
-        if certificate.gap <= self.tol or _width(certificate) < _width(self.certificate):
-            self.best, self.certificate = model, certificate
-        if certificate.gap <= self.tol:
+        certificate = self._judge(model)
+        self._keep_if_best(model, certificate)
+        if certificate.gap <= self.tol < certificate.error:
+            suited = polish.reweighted(self.problem, model)
+            self._keep_if_best(suited, self._judge(suited))
+        if self.certificate.error <= self.tol:
             raise _Finished("optimal")
-        if self.log.seconds_left <= 0:
+        if seconds_left() <= 0:
             raise _Finished("time_limit")
         return _width(certificate)
+
+    def _keep_if_best(self, model: Model, certificate: Certificate) -> None:
+        def rank(of: Certificate) -> tuple[bool, float]:
+            return (False, of.error) if of.gap <= self.tol else (True, _width(of))
+
+        if rank(certificate) < rank(self.certificate):
+            self.best, self.certificate = model, certificate
+
+    def _judge(self, model: Model) -> Certificate:
+        products = self.problem.bank.products(self.problem.by_task(model.alpha))
+        intercepts = np.atleast_1d(model.intercept)
+        return judge(self.problem, sharpened(products, model.theta), model.theta, intercepts)
 
 
 def _width(certificate: Certificate) -> float:

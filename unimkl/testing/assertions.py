@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from unimkl.arguments import instance
 from unimkl.arrays import Array
 from unimkl.certificate import Certificate, certify
-from unimkl.losses import Loss, numeric
+from unimkl.definiteness import Definiteness
+from unimkl.losses import Loss
 from unimkl.losses import checks as loss_checks
 from unimkl.norms import Norm
 from unimkl.norms import checks as norm_checks
@@ -27,15 +28,25 @@ def assert_optimal(
     intercept: ArrayLike = 0.0,
     tol: float = 1e-4,
 ) -> Certificate:
-    """Assert that f = Σ_m theta_m K_m alpha + intercept has a relative duality gap within `tol`.
+    """Assert that f = Σ_m theta_m K_m alpha + intercept is optimal to within `tol`.
 
+    As in `solve`, that is asked of the relative duality gap and of the weights.
     `alpha` is signed: for an SVM it includes the labels. Returns the certificate.
     """
     __tracebackhide__ = True
     with _as_assertion():
         found = certify(problem, alpha, theta, intercept)
-    if found.gap <= tol:
+    if found.error <= tol:
         return found
+    if found.definiteness == Definiteness.VIOLATED:
+        raise AssertionError("Not certified: the kernels are too coarsely rounded for this C.")
+    if found.gap <= tol:
+        raise AssertionError(
+            f"Not optimal: theta does not suit alpha under {problem.norm}. The slack between the "
+            f"norm and its dual is {2 * found.weight_gap:.3g}, above tol={tol:g}. The duality gap "
+            f"is only {found.gap:.3g}, but at small C it says little about the weights."
+        )
+    problem = problem.current()
     lines = [
         f"Not optimal: the relative duality gap is {found.gap:.3g}, above tol={tol:g} "
         f"(primal {found.primal:.9g}, dual {found.dual:.9g})."
@@ -56,7 +67,7 @@ def assert_optimal(
         "alpha lacks the labels' signs": (signed * np.sign(problem.y), theta, intercept),
         "the intercept has the wrong sign": (signed, theta, np.negative(intercept)),
     }.items():
-        if certify(problem, *repaired).gap <= tol:
+        if certify(problem, *repaired).error <= tol:
             lines.append(f"Cause: {mistake}. With that mended, the candidate passes.")
     raise AssertionError("\n  ".join(lines))
 
@@ -70,23 +81,8 @@ def assert_conjugate_pair(loss: Loss, y: ArrayLike | None = None) -> None:
     instance("loss", loss, Loss, "Hinge()")
     typical = {"labels": [-1, 1], "real": [-1.5, 0.25, 2], "none": [1]}[loss.targets]
     targets = np.array(typical if y is None else y, dtype=float).ravel()
-
-    def given(y: Array) -> numeric.Function:
-        return lambda t: loss(t, y)
-
     with _as_assertion():
-        loss_checks.convex(given, targets)
-        ends = [np.broadcast_to(end, targets.shape) for end in loss.domain(targets)]
-    slopes = numeric.slopes(given(targets), len(targets))
-    if (wrong := np.flatnonzero(~np.isclose(ends, slopes, 1e-7, 1e-12).all(axis=0))).size:
-        k = wrong[0]
-        raise AssertionError(
-            f"the domain of the conjugate is wrong: at y = {targets[k]:g} it is "
-            f"[{ends[0][k]:g}, {ends[1][k]:g}], but the loss's slopes span "
-            f"[{slopes[0][k]:g}, {slopes[1][k]:g}]"
-        )
-    with _as_assertion():
-        loss_checks.conjugate_pair(given, lambda y: lambda z: loss.conjugate(z, y), targets)
+        loss_checks.closed_forms(loss, targets)
 
 
 def assert_dual_pair(norm: Norm, M: int = 4) -> None:
@@ -134,7 +130,8 @@ def _slacks(
     problem: Problem, alpha: Array, theta: Array, b: Array, found: Certificate, tol: float
 ) -> Iterator[str]:
     """The gap is the sum of two Fenchel–Young slacks: the loss's and the norm's."""
-    size = max(abs(found.primal), abs(found.dual), np.finfo(float).tiny)
+    heights = np.abs(np.subtract([found.primal, found.dual], problem.baseline))
+    size = max(*heights, np.finfo(float).tiny)
     products, used = problem.bank.products(alpha), problem.costs > 0
     u = np.sqrt(np.maximum(products.forms, 0))
     v = np.abs(theta) * u
@@ -142,8 +139,9 @@ def _slacks(
     if (share := (length**2 / 2 + reach**2 / 2 - u @ v) / size) > tol / 2:
         yield (
             f"Weights: theta does not suit alpha under {problem.norm}, which costs {share:.3g}. "
-            f"With u_m = √(α'K_mα), these should be equal: ‖θu‖ = {length:.6g}, "
-            f"‖u‖_* = {reach:.6g}, √(θ'u²) = {np.sqrt(u @ v):.6g}."
+            f"With u_m = sqrt(alpha' K_m alpha), these should be equal: the norm of theta u, "
+            f"{length:.6g}; the dual norm of u, {reach:.6g}; and sqrt(theta' u^2), "
+            f"{np.sqrt(u @ v):.6g}."
         )
     f = products.combined(theta) + b.reshape(-1, 1)
     t, y, costs = f[used], problem.targets[used], problem.costs[used]
@@ -153,7 +151,7 @@ def _slacks(
     if abs(slack.sum()) > tol / 2:
         at = np.unravel_index(np.abs(slack).argmax(), slack.shape)
         yield (
-            f"Loss: alpha is not −C times the loss's slope at f, which costs {slack.sum():.3g}. "
+            f"Loss: alpha is not -C times the loss's slope at f, which costs {slack.sum():.3g}. "
             f"Example {_index(problem, at)} costs most, {slack[at]:.3g}: alpha = {alpha[at]:.6g}, "
             f"f = {f[at]:.6g}, y = {problem.targets[at]:.6g}."
         )

@@ -9,8 +9,10 @@ from unimkl.arrays import Array
 from unimkl.banks import Bank
 from unimkl.norms import BlockLp, LpWeights, Norm
 from unimkl.ops import pnorm
+from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
 from unimkl.solution import Solution
+from unimkl.text import printable
 from unimkl.theory.bound import Bound
 from unimkl.theory.conditions import check_class
 from unimkl.theory.estimation import EstimatedSpectra, estimate_spectra
@@ -62,7 +64,7 @@ class Report:
         for description, bound in self.bounds.items():
             kind = "estimate" if bound.estimated else "computed"
             lines.append(f"{description:<36}{bound:>10.4g}  {kind}, {bound.name} bound")
-        return "\n".join([*lines, "", *(f"- {note}" for note in self.notes)])
+        return printable("\n".join([*lines, "", *(f"- {note}" for note in self.notes)]))
 
     def _kernel_table(self) -> list[str]:
         decay, order = self.spectra.decay, np.argsort(-self.block_norms, kind="stable")
@@ -109,7 +111,7 @@ def report(
         raise ValueError("F is used only together with L, the loss's Lipschitz constant")
     bank, norm, solutions = _unpack(model, data)
     if q is None:
-        q = norm.q if isinstance(norm, BlockLp) else 2.0
+        q = norm.q if has_formula_of(norm, BlockLp) else 2.0
     check_class(q, 1.0)
     block_norms, r = _size(bank, solutions, q)
     n, D = bank.n, pnorm(block_norms, q)

@@ -1,0 +1,23 @@
+"""What the numerical code runs on: the compiler, threads, BLAS, the clock and memory."""
+
+from unimkl.runtime.blas import serial_blas
+from unimkl.runtime.clock import Deadline, check_time, deadline, in_time, seconds_left, until
+from unimkl.runtime.compiler import compiled, compiled_as_written
+from unimkl.runtime.memory import has_room
+from unimkl.runtime.parallel import in_parallel, solving, threads
+
+__all__ = [
+    "Deadline",
+    "check_time",
+    "compiled",
+    "compiled_as_written",
+    "deadline",
+    "has_room",
+    "in_parallel",
+    "in_time",
+    "seconds_left",
+    "serial_blas",
+    "solving",
+    "threads",
+    "until",
+]
