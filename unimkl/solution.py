@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,17 @@ from numpy.typing import ArrayLike
 from unimkl.arrays import Array
 from unimkl.definiteness import Definiteness
 from unimkl.labels import Labels, find, matrices
+
+
+class Status(StrEnum):
+    """Why a solve ended. Only the certificate can give `OPTIMAL`."""
+
+    OPTIMAL = "optimal"
+    MAX_ITER = "max_iter"
+    TIME_LIMIT = "time_limit"
+    STALLED = "stalled"
+    INACCURATE = "inaccurate"
+    INDEFINITE = "indefinite"
 
 
 class Record(NamedTuple):
@@ -49,7 +61,7 @@ class Solution:
     primal: float
     dual: float
     gap: float
-    status: str
+    status: Status
     history: tuple[Record, ...] = field(repr=False)
     method: str
     definiteness: Definiteness = Definiteness.ASSUMED

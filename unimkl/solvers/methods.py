@@ -14,7 +14,7 @@ from unimkl.banks.repair import coefficients
 from unimkl.definiteness import Definiteness
 from unimkl.problem import Problem
 from unimkl.runtime import Deadline, solving, until
-from unimkl.solution import Solution
+from unimkl.solution import Solution, Status
 from unimkl.solvers.choice import REFERENCES, STEPS, choose
 from unimkl.solvers.driver import Driver
 from unimkl.solvers.progress import Log
@@ -151,7 +151,9 @@ def _conclude(problem: Problem, log: Log, method: str, stopped: str) -> Solution
     intercept = float(best.intercepts[0]) if problem.y.ndim == 1 else np.array(best.intercepts)
     bounds = certificate.primal, certificate.dual, certificate.gap
     kernels = certificate.definiteness, coefficients(problem.bank, alpha), problem.bank.labels
-    return Solution(alpha, theta, intercept, *bounds, status, tuple(log.history), method, *kernels)
+    return Solution(
+        alpha, theta, intercept, *bounds, Status(status), tuple(log.history), method, *kernels
+    )
 
 
 def _start(problem: Problem, solution: Solution | None) -> tuple[Any, Any]:

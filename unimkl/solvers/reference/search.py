@@ -20,9 +20,9 @@ from unimkl.formulations.programs import DualProgram, PrimalProgram
 from unimkl.formulations.units import centres, guess_units, lone_weights, measure_units
 from unimkl.problem import Problem
 from unimkl.runtime import seconds_left
-from unimkl.solvers import polish
-from unimkl.solvers.caps import Caps
 from unimkl.solvers.progress import Candidate, Log
+from unimkl.solvers.reference import polish
+from unimkl.solvers.reference.caps import Caps
 
 PROGRAMS = {"cvxpy-primal": PrimalProgram, "cvxpy-dual": DualProgram}
 _NEWTON_STEPS = 12
