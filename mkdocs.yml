@@ -8,6 +8,7 @@ nav:
   - solvers.md
   - extending.md
   - oracle.md
+  - architecture.md
   - scale.md
   - theory.md
   - studies.md

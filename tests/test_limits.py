@@ -19,7 +19,7 @@ from unimkl.formulations import backends, features
 from unimkl.formulations.programs import DualProgram
 from unimkl.kernels import FunctionKernel
 from unimkl.runtime import clock
-from unimkl.solvers.inner import InnerSolver
+from unimkl.solvers.inner import SMO
 
 K, Z, Y = example()
 X = np.random.default_rng(0).normal(size=(4000, 2))
@@ -51,13 +51,14 @@ def test_the_limit_covers_building_the_bank(now, cache_size):
 
 @pytest.fixture
 def slow_solves(now, monkeypatch):
-    original = InnerSolver.solve
+    original = SMO.solve
 
     def solve(*arguments):
-        original(*arguments)
+        result = original(*arguments)
         now.seconds += 1
+        return result
 
-    monkeypatch.setattr(InnerSolver, "solve", solve)
+    monkeypatch.setattr(SMO, "solve", solve)
     return now
 
 

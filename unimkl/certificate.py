@@ -7,25 +7,22 @@ D is lowered, and the gap widened, by what rounding can have changed.
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unimkl.arrays import Array
+from unimkl.arrays import TINY, Array
 from unimkl.banks import Products
 from unimkl.definiteness import Definiteness, check_forms, establish, needs_matrix
-from unimkl.parameters import is_built_in
-from unimkl.problem import Problem, conjugate_variables
-from unimkl.runtime import compiled
+from unimkl.fits import Estimate
+from unimkl.problem import Problem
 
-_EPS = float(np.finfo(float).eps)
-_TINY = float(np.finfo(float).tiny)
 _FEASIBLE = 1e-6  # a larger violation of alpha's constraints is no rounding error
-_SUM_ROUNDING = 4 * _EPS  # of ‖alpha‖₁: a smaller error in its sum cannot be corrected
-_AFFORDABLE = 1e7  # the most entries that are worth reading again in extended precision
-_NEGLIGIBLE = 1e-11  # an allowance below this share of the objective is not worth that either
-_BLURRED = 0.1  # nor is one below this share of the gap
+# Products are computed again in extended precision only if the bank has at most `_AFFORDABLE`
+# entries, and the allowance is above `_NEGLIGIBLE` and above `_BLURRED` of the gap.
+_AFFORDABLE = 1e7
+_NEGLIGIBLE = 1e-11
+_BLURRED = 0.1
 _HALF_THE_DIGITS = 1e-7
 _VANISHED = 10  # times its rounding error, up to which a form counts as zero
 _ONE_CLASS_FLOOR = 1e-7  # of a typical example's squared length
@@ -65,6 +62,13 @@ def certify(
 ) -> Certificate:
     """Judge any candidate, whoever computed it. `alpha` is signed and shaped like `y`."""
     problem = problem.current()
+    return confirm(problem, *checked_model(problem, alpha, theta, intercept))
+
+
+def checked_model(
+    problem: Problem, alpha: ArrayLike, theta: ArrayLike, intercept: ArrayLike
+) -> tuple[Array, Array, Array]:
+    """alpha as (T, n), theta, and an intercept for each task."""
     alpha, theta, intercept = (np.asarray(x, dtype=float) for x in (alpha, theta, intercept))
     for name, value, shapes in (
         ("alpha", alpha, [problem.y.shape]),
@@ -78,19 +82,25 @@ def certify(
             raise ValueError(f"{name} has non-finite entries (NaN or infinity).")
     if intercept.any() and not problem.fit_intercept:
         raise ValueError("intercept must be 0 for a problem with fit_intercept=False.")
-    intercepts = np.full(len(problem.targets), intercept)
-    return confirm(problem, problem.by_task(alpha), theta, intercepts)
+    return problem.by_task(alpha), theta, np.full(len(problem.targets), intercept)
 
 
 def confirm(
-    problem: Problem, alpha: Array, theta: Array, intercepts: Array, known: Products | None = None
+    problem: Problem,
+    alpha: Array,
+    theta: Array,
+    intercepts: Array,
+    products: Products | None = None,
+    matrix: Array | None = None,
 ) -> Certificate:
-    """The whole certificate: fresh products, their gap, and the proof of definiteness."""
-    matrix = None
-    if needs_matrix(problem, theta):
+    """The whole certificate: fresh products, their gap, and the proof of definiteness.
+
+    The last two arguments spare a read of the kernels. `matrix`, from `Bank.triangle`, is spent.
+    """
+    if matrix is None and needs_matrix(problem, theta):
         products, matrix = problem.bank.triangle(alpha, np.abs(theta))
-    else:
-        products = known if known is not None and known.fresh else problem.bank.products(alpha)
+    elif products is None or not products.fresh:
+        products = problem.bank.products(alpha)
     found = judge(problem, products, theta, intercepts)
     size = _size(problem, theta, found.primal, found.dual)
     return replace(found, definiteness=establish(problem, products, theta, size, matrix))
@@ -120,16 +130,16 @@ def gap_floor(problem: Problem, theta: Array) -> float:
     Only the one-class problem has one. Its optimum is 0 whenever the origin lies among the data.
     The length is the model's, but no more than the norm allows, or a huge theta would pass.
     """
-    if not problem.loss.total:
+    if not problem.fit.total:
         return 0.0
     squares = problem.bank.sizes
-    length = min(np.abs(theta) @ squares, problem.norm.dual(np.sqrt(squares)) ** 2)
-    return _ONE_CLASS_FLOOR * float(length)
+    length = min(float(np.abs(theta) @ squares), 2 * problem.norm.omega_star(np.sqrt(squares)))
+    return _ONE_CLASS_FLOOR * length
 
 
-class _Estimate(NamedTuple):
-    value: float
-    error: float
+def vanishes(products: Products) -> bool:
+    """Whether w is zero up to rounding, so that one theta is as good as another."""
+    return bool((products.forms <= _VANISHED * products.noise).all())
 
 
 def _assess(
@@ -137,114 +147,70 @@ def _assess(
 ) -> tuple[Certificate, float]:
     """The certificate, and how much of its gap is the allowance for rounding."""
     check_forms(products)
-    norm, weights = problem.norm, np.abs(theta)
-    feasible, infeasibility = _made_feasible(problem, products.alpha)
+    fit, norm, alpha = problem.fit, problem.norm, products.alpha
+    weights = np.abs(theta)
+    infeasibility = fit.violation(alpha)
+    feasible = fit.feasible(alpha) if 0 < infeasibility <= _FEASIBLE else alpha
     forms = np.maximum(products.forms, 0)
     u = np.sqrt(forms + products.noise + _growth(products, feasible))  # at least the true u
 
-    regulariser = float(norm(weights * np.sqrt(forms))) ** 2 / 2
-    widest = float(norm(weights * u)) ** 2 / 2
-    conjugate = float(norm.dual(u)) ** 2 / 2
+    regulariser = norm.omega(weights * np.sqrt(forms))
+    excess = max(norm.omega(weights * u) - regulariser, 0)  # that the true one may have
+    conjugate = norm.omega_star(u)
     weight_gap = 0.0
-    if (forms > _VANISHED * products.noise).any():  # if w is 0, any theta is as good as another
-        slack = max(abs(widest + conjugate - float(weights @ u**2)) - (widest - regulariser), 0)
-        weight_gap = slack / max(widest + conjugate, gap_floor(problem, theta), _TINY)
+    if not vanishes(products):
+        both = regulariser + excess + conjugate
+        slack = max(abs(both - float(weights @ u**2)) - excess, 0)
+        weight_gap = slack / max(both, gap_floor(problem, theta), TINY)
 
     risk = _risk(problem, products, theta, intercepts)
     primal = regulariser + risk.value
-    if feasible is None or not math.isfinite(primal):
-        return Certificate(primal, -math.inf, math.inf, infeasibility, weight_gap), 0.0
-    gain = _gain(problem, feasible, intercepts)
-    dual = gain.value - gain.error - conjugate
-    if not math.isfinite(dual):
+    dual = -math.inf
+    if infeasibility <= _FEASIBLE:
+        gain = fit.gain(feasible)
+        # What is left of an error in alpha's sum costs that error times the optimal intercept.
+        imbalance = float(np.abs(intercepts) @ np.abs(feasible.sum(axis=1) - fit.total))
+        dual = gain.value - gain.error - imbalance - conjugate
+    if not math.isfinite(primal - dual):
         return Certificate(primal, -math.inf, math.inf, infeasibility, weight_gap), 0.0
 
     size = _size(problem, theta, primal, dual)
-    doubt = risk.error + max(widest - regulariser, 0)
-    gap = max((abs(primal - dual) + doubt) / size, infeasibility)
-    return Certificate(primal, dual, gap, infeasibility, weight_gap), doubt / size
+    allowance = (risk.error + excess) / size
+    gap = max(abs(primal - dual) / size + allowance, infeasibility)
+    return Certificate(primal, dual, gap, infeasibility, weight_gap), allowance
 
 
 def _size(problem: Problem, theta: Array, primal: float, dual: float) -> float:
     """The gap's divisor, which a constant in the loss does not change."""
-    heights = [abs(bound - problem.baseline) for bound in (primal, dual) if math.isfinite(bound)]
-    return max(*heights, gap_floor(problem, theta), _TINY)
+    baseline = problem.fit.baseline
+    heights = [abs(bound - baseline) for bound in (primal, dual) if math.isfinite(bound)]
+    return max(*heights, gap_floor(problem, theta), TINY)
 
 
-def _made_feasible(problem: Problem, alpha: Array) -> tuple[Array | None, float]:
-    """A feasible point next to alpha, if there is one, and alpha's relative distance from it."""
-    total = float(problem.loss.total)
-    mass, outside, excess = _violations(alpha, problem.lower, problem.upper, total)
-    excess = excess if problem.fit_intercept else 0.0
-    infeasibility = max(outside, excess) / max(mass, total, _TINY)
-    if infeasibility > _FEASIBLE:
-        return None, infeasibility
-    exact = not outside and infeasibility <= _SUM_ROUNDING
-    return (alpha if exact else problem.feasible(alpha)), infeasibility
-
-
-@compiled
-def _violations(
-    alpha: Array, lower: Array, upper: Array, total: float
-) -> tuple[float, float, float]:
-    """‖alpha‖₁, and its distances from its bounds and from its sum."""
-    mass = outside = excess = 0.0
-    for t in range(len(alpha)):
-        own = -total
-        for i, a in enumerate(alpha[t]):
-            mass += abs(a)
-            own += a
-            outside += max(lower[t, i] - a, a - upper[t, i], 0.0)
-        excess += abs(own)
-    return mass, outside, excess
-
-
-def _growth(products: Products, feasible: Array | None) -> Array | float:
+def _growth(products: Products, feasible: Array) -> Array | float:
     """How much larger each form can be at the feasible point: 2 d'Kα + d'Kd, for the change d."""
-    if feasible is None or feasible is products.alpha:
+    if feasible is products.alpha:
         return 0.0
     change = feasible - products.alpha
     square = products.bank.peaks * np.sum(np.abs(change).sum(axis=1) ** 2)
     return np.maximum(2 * products.against(change) + square, 0)
 
 
-def _risk(problem: Problem, products: Products, theta: Array, intercepts: Array) -> _Estimate:
+def _risk(problem: Problem, products: Products, theta: Array, intercepts: Array) -> Estimate:
     """The terms of (P) beside the regulariser."""
-    loss, y, costs = problem.loss, problem.targets, problem.costs
     outputs = products.combined(theta)
-    f = outputs + intercepts[:, None]
-    losses = loss(f, y)
-    value = float(np.vdot(costs, losses) + loss.total * intercepts.sum())
-    if not products.squared or not math.isfinite(value):
-        return _Estimate(value, 0.0)
-    # To first order an error e in f costs α'e, whose terms cancel. At a kink they add up instead,
-    # and a large C magnifies them. The second difference of the loss measures that.
+    t = outputs + intercepts[:, None]
+    offset = problem.fit.total * float(intercepts.sum())
+    if not products.squared:  # then t is exact
+        return Estimate(problem.fit.risk(t, None).value + offset, 0.0)
     weights = np.abs(theta)
-    roundoff = np.finfo(np.result_type(losses, 1.0)).eps / 2
-    e = weights @ products.errors + roundoff * (np.abs(outputs) + np.abs(f))
-    kinks = np.vdot(costs, np.abs(loss(f + e, y) + loss(f - e, y) - 2 * losses))
-    digits = roundoff * (
-        np.vdot(costs, np.abs(losses)) + np.vdot(np.abs(products.alpha), np.abs(f))
-    )
-    return _Estimate(value, float(weights @ products.noise + kinks + digits))
-
-
-def _gain(problem: Problem, alpha: Array, intercepts: Array) -> _Estimate:
-    """The terms of (D) beside the dual norm: −Σ C_i l*(−α_i/C_i)."""
-    z = conjugate_variables(alpha, problem.costs, problem.domain[0], problem.domain[1])
-    terms = -problem.costs * problem.loss.conjugate(z, problem.targets)
-    if not alpha.any():
-        return _Estimate(float(terms.sum()), 0.0)
-    # What is left of an error in alpha's sum costs that error times the optimal intercept, which is
-    # of the size of the candidate's, or of the terms' slopes.
-    offset = float(np.abs(intercepts) @ np.abs(alpha.sum(axis=1) - problem.loss.total))
-    magnitude = float(np.abs(terms).sum())
-    if not (problem.loss.quadratic or is_built_in(problem.loss)):
-        magnitude += float(problem.costs[alpha != 0].sum())  # a user's 1 - z loses a tiny z
-    return _Estimate(float(terms.sum()), offset + _SUM_ROUNDING * magnitude)
+    roundoff = np.finfo(products.dtype).eps / 2
+    risk = problem.fit.risk(t, weights @ products.errors + roundoff * np.abs(outputs))
+    # To first order, an error e in t costs α'e.
+    first_order = weights @ products.noise + roundoff * np.vdot(np.abs(products.alpha), np.abs(t))
+    return Estimate(risk.value + offset, risk.error + float(first_order))
 
 
 def _can_sharpen(products: Products) -> bool:
     bank = products.bank
-    possible = all(part.can_compensate for part in bank.parts)
-    return possible and not products.compensated and bank.cost < _AFFORDABLE
+    return bank.can_compensate and not products.compensated and bank.cost < _AFFORDABLE

@@ -18,6 +18,7 @@ from unimkl.problem import Problem
 from unimkl.runtime import in_time, seconds_left
 
 _BLOCK = 4000  # rows that are factorised whatever the cache: the solver's own blocks are as large
+_HURRIED_BLOCK = 1000  # and under a time limit
 _MOST_ROWS = 10_000  # beyond this, a factorisation would take longer than most solves
 _FLOPS = 1e10  # a second, on a slow machine; it says whether a factorisation fits a time limit
 _BRIEF = 0.3  # seconds that it may take even when the limit has been reached
@@ -49,7 +50,8 @@ def establish(
 
     `size` is that of the objective. `matrix` is K_theta if it is at hand; it is spent.
     """
-    bank, theta = problem.bank, np.abs(theta)
+    bank = problem.bank
+    theta = np.abs(theta)
     harmless = _HARMLESS * size / products.squared if products.squared else np.inf
     proved = bank.evidence.proved
     if not problem.norm.has_weight_set(bank.M):
@@ -100,9 +102,9 @@ def _floor(bank: Bank, theta: Array) -> float:
 
 def _fits(bank: Bank) -> bool:
     """Whether there is memory and time to factorise a whole kernel."""
-    n, budget = bank.n, max(part.budget for part in bank.parts)
+    n = bank.n
     timely = n**3 / 3 / _FLOPS <= max(seconds_left(), _BRIEF)
-    return timely and (n <= _BLOCK or (n <= _MOST_ROWS and 8 * n**2 <= budget))
+    return timely and (n <= _BLOCK or (n <= _MOST_ROWS and 8 * n**2 <= bank.budget))
 
 
 def _blocks(bank: Bank, products: Products) -> Iterator[Indices]:
@@ -114,5 +116,5 @@ def _blocks(bank: Bank, products: Products) -> Iterator[Indices]:
         yield np.arange(bank.n)
         return
     order = np.argsort(products.combined(np.ones(bank.M))[0])
-    most = _BLOCK if seconds_left() == np.inf else _BLOCK // 4
+    most = _BLOCK if seconds_left() == np.inf else _HURRIED_BLOCK
     yield from map(np.sort, np.array_split(order, max(-(-bank.n // most), 2)))

@@ -37,11 +37,12 @@ class Parametrised:
         if "__init__" in vars(cls):
             cls.__init__ = _constructor(cls.__init__)  # type: ignore[method-assign]
         for name in cls._closed_forms:
-            root, *others = reversed([base for base in cls.__mro__ if name in vars(base)])
+            root = _provider(cls, "_closed_forms")
             formula = _provider(cls, cls._defined_by)
             # A closed form is written for the formula of its own class. One in a mixin has none.
-            if others and _provider(others[-1], cls._defined_by) not in (formula, root, None):
-                setattr(cls, name, vars(root)[name])
+            written_for = _provider(_provider(cls, name) or cls, cls._defined_by)
+            if written_for not in (formula, root, None):
+                setattr(cls, name, inspect.getattr_static(root, name))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments. With `deep`, also theirs, as in `kernel__gamma`."""

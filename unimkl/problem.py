@@ -1,6 +1,5 @@
 """The statement of one multiple kernel learning problem."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -10,10 +9,11 @@ from unimkl.arguments import flag, instance, positive
 from unimkl.arrays import Array, Data
 from unimkl.banks import Bank, as_bank
 from unimkl.banks.repair import repaired
+from unimkl.fits import Separable
 from unimkl.labels import aligned
 from unimkl.losses import Hinge, Loss
 from unimkl.norms import LpWeights, Norm
-from unimkl.runtime import compiled, has_room
+from unimkl.runtime import has_room
 
 if TYPE_CHECKING:
     from unimkl.formulations.derivation import Derivation
@@ -46,8 +46,11 @@ class Problem:
         sample_weight: Non-negative weights, of shape (n,) or that of `y`.
         fit_intercept: Whether f has the term b.
 
-    Solvers read `targets`, `costs` (the C_i) and the bounds `lower` and `upper` on alpha, all of
-    shape (T, n), and `domain`, which holds the two ends of the conjugate's domain.
+    Attributes:
+        bank, fit, norm: The kernels, the data fit and the regulariser, which is all that a solver
+            needs.
+        targets, costs, lower, upper: y, the C_i and the bounds on alpha, of shape (T, n).
+        domain: The two ends of the conjugate's domain, of shape (2, T, n).
     """
 
     def __init__(
@@ -76,7 +79,7 @@ class Problem:
 
         y, sample_weight = aligned(self._given.labels, y=y, sample_weight=sample_weight)
         self.y = np.ones(self.n) if loss.targets == "none" else self._checked("y", y)
-        height = sum(part.height for part in self._given.parts)
+        height = self._given.height
         check_tasks(self.y.size // self.n, self.n, SOLVER_VECTORS + _PRODUCT_COPIES * height)
         self.sample_weight = self._weights(sample_weight)
         self.targets = self.by_task(self.y)
@@ -85,32 +88,18 @@ class Problem:
         if loss.targets == "labels":
             self._check_labels()
         self.loss.verify(self.targets)
-        self.domain = np.empty((2, *self.targets.shape))
-        self.domain[0], self.domain[1] = self.loss.domain(self.targets)
-        self.upper, self.lower = -self.costs * np.where(self.costs > 0, self.domain, 0.0)
+        self.fit = fit = Separable(self.loss, self.targets, self.costs, self.fit_intercept)
+        self.domain = fit.domain
+        self.lower = fit.lower
+        self.upper = fit.upper
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
         self.bank: Bank = self._without_noise(self._given)  # the last to be set
 
-    @cached_property
+    @property
     def baseline(self) -> float:
-        """The least value of the loss, from which the gap measures the objective."""
-        return float(self.baselines.sum())
-
-    @cached_property
-    def baselines(self) -> Array:
-        """Σ C_i min_t l = −Σ C_i l*(0), for each task.
-
-        An example whose loss has no lower bound contributes its value at t = 0.
-        """
-        zero = np.zeros(self.targets.shape)
-        with np.errstate(all="ignore"):
-            least = -self.loss.conjugate(zero.clip(*self.domain), self.targets)
-        bounded = (self.domain[0] <= 0) & (self.domain[1] >= 0) & np.isfinite(least)
-        if not bounded.all():
-            least = np.where(bounded, least, self.loss(zero, self.targets))
-        return (self.costs * least).sum(axis=1)
+        return self.fit.baseline
 
     def primal(self) -> "Statement":
         """(P) as a SymPy object."""
@@ -144,19 +133,7 @@ class Problem:
         return np.array(np.reshape(values, (self.n, -1)).T, dtype=float, order="C")
 
     def feasible(self, alpha: Array) -> Array:
-        """A (T, n) alpha clipped to its bounds, with its sum restored by those that have room."""
-        alpha = np.clip(alpha, self.lower, self.upper)
-        if self.fit_intercept:
-            missing = self.loss.total - alpha.sum(axis=1, keepdims=True)
-            above, below = self.upper - alpha, alpha - self.lower
-            inner = np.minimum(np.minimum(above, below), np.abs(alpha))
-            enough = inner.sum(axis=1, keepdims=True) >= np.abs(missing)
-            outer = np.minimum(np.where(missing > 0, above, below), np.abs(missing))
-            room = np.where(enough, inner, outer)
-            alpha += missing * (
-                room / np.maximum(room.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-            )
-        return alpha
+        return self.fit.feasible(alpha)
 
     def __repr__(self) -> str:
         return f"Problem(n={self.n}, M={self.M}, loss={self.loss}, norm={self.norm}, C={self.C:g})"
@@ -237,12 +214,3 @@ def check_tasks(tasks: int, n: int, vectors: int) -> None:
             f"{tasks:,} classes or targets on {n:,} examples are too many: they would need about "
             f"{size / 1e9:,.1f} GB of memory. Use fewer, or MKLRegressor if y holds measurements."
         )
-
-
-@compiled
-def conjugate_variables(alpha: Array, costs: Array, low: Array, high: Array) -> Array:
-    """z = -alpha / C_i, kept inside the conjugate's domain. The arrays are of one shape."""
-    z = np.empty(alpha.shape)
-    for i in np.ndindex(alpha.shape):
-        z[i] = min(max(-alpha[i] / costs[i] if costs[i] > 0 else 0.0, low[i]), high[i])
-    return z

@@ -11,7 +11,7 @@ from sklearn.metrics import pairwise
 
 from unimkl import Problem, certify, solve
 from unimkl.banks import LearntKernel, kernel_bank, stored_bank
-from unimkl.banks.low_rank import Quadratic
+from unimkl.banks.low_rank import FeatureOperator
 from unimkl.kernels import (
     ChiSquare,
     Cosine,
@@ -108,7 +108,12 @@ def test_operations(case):
         np.testing.assert_allclose(got.combined(theta), a @ total, **close)
         np.testing.assert_allclose(got.lift(1, got.basis(1, index)), (K @ a[1])[:, index], **close)
     np.testing.assert_allclose(bank.traces, np.einsum("mii->m", K), **close)
-    np.testing.assert_allclose(bank.diagonal(theta), total.diagonal(), **close)
+    np.testing.assert_allclose(bank.peaks, np.einsum("mii->mi", K).max(axis=1), **close)
+    np.testing.assert_allclose(bank.matrix(theta, index), total[np.ix_(index, index)], **close)
+    for tasks in alpha, alpha[:1]:
+        got, matrix = bank.triangle(tasks, theta)
+        np.testing.assert_allclose(np.triu(matrix), np.triu(total), **close)
+        np.testing.assert_allclose(got.combined(theta), tasks @ total, **close)
     np.testing.assert_allclose(bank.gram(len(K) - 1), K[-1], **close)
     np.testing.assert_allclose(
         pickle.loads(pickle.dumps(bank)).products(alpha).forms, products.forms
@@ -217,7 +222,7 @@ def test_the_features_of_earlier_weights_are_freed_at_once():
     gc.disable()
     try:
         solve(problem, tol=1e-6)
-        assert not [item for item in gc.get_objects() if type(item) is Quadratic]
+        assert not [item for item in gc.get_objects() if type(item) is FeatureOperator]
     finally:
         gc.enable()
 

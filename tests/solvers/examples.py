@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-METHODS = ["block-coordinate", "newton", "cutting-plane"]
-SIX = [(method, interleaved) for method in METHODS for interleaved in (True, False)]
+METHODS = ["block-coordinate", "newton", "newton-diagonal", "cutting-plane"]
+FORMS = [(method, interleaved) for method in METHODS for interleaved in (True, False)]
 
 
 def example(n=30, seed=0, degenerate=False):

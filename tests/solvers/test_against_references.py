@@ -1,4 +1,4 @@
-"""The six fast solvers against the cone programs and against published answers."""
+"""The fast solvers against the cone programs and against published answers."""
 
 from collections import Counter
 from fractions import Fraction
@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import cosine_similarity, rbf_kernel
 from sklearn.svm import SVC
 
 from tests.solvers.campaign import random_problem, verdict
-from tests.solvers.examples import METHODS, SIX, example
+from tests.solvers.examples import FORMS, METHODS, example
 from unimkl import Problem, certify, losses, norms, ops, solve
 from unimkl.testing import reference_problems
 
@@ -40,14 +40,14 @@ def agree(problem, solvers):
 
 @pytest.mark.parametrize("j", range(len(PS)), ids=[f"p={p:g}" for p in PS])
 @pytest.mark.parametrize("i", range(len(LOSSES)), ids=map(repr, LOSSES))
-def test_every_loss_and_p_on_all_six(i, j):
+def test_every_loss_and_p_on_every_method(i, j):
     loss, (K, z, y) = LOSSES[i], example(seed=i, degenerate=(i + j) % 2)
     weight = np.arange(30) % 4 / 2 if j % 3 == 0 else None
     problem = Problem(
         K, y if loss.targets == "labels" else z, loss=loss, norm=norms.LpWeights(PS[j]),
         C=CS[(i + 2 * j) % 5], sample_weight=weight, fit_intercept=loss.total or (i + j) % 3,
     )  # fmt: skip
-    agree(problem, SIX)
+    agree(problem, FORMS)
 
 
 @pytest.mark.parametrize("loss", LOSSES[::2], ids=repr)
@@ -66,7 +66,7 @@ def test_every_loss_and_p_on_all_six(i, j):
 )
 def test_other_norms(norm, loss):
     K, _, y = example()
-    agree(Problem(K, y, loss=loss, norm=norm), [*SIX[:2], ("auto", True)])
+    agree(Problem(K, y, loss=loss, norm=norm), [*FORMS[:2], ("auto", True)])
 
 
 @pytest.mark.parametrize("loss", LOSSES[::3], ids=repr)
@@ -81,7 +81,7 @@ def test_other_norms(norm, loss):
 )
 def test_norms_with_a_ball_take_every_method(norm, loss):
     K, _, y = example()
-    agree(Problem(K, y, loss=loss, norm=norm), SIX)
+    agree(Problem(K, y, loss=loss, norm=norm), FORMS)
 
 
 @pytest.mark.parametrize("lam", [0.5, 0.9999])
@@ -97,7 +97,7 @@ def test_the_elastic_net_keeps_the_right_kernels_among_many(lam):
 @pytest.mark.parametrize("p", [1, 2])
 def test_tasks_share_weights(p):
     K, z, y = example()
-    agree(Problem(K, np.column_stack([y, np.sign(np.sin(3 * z))]), norm=norms.LpWeights(p)), SIX)
+    agree(Problem(K, np.column_stack([y, np.sign(np.sin(3 * z))]), norm=norms.LpWeights(p)), FORMS)
 
 
 def test_a_users_loss_with_its_conjugate_takes_the_fast_path():
@@ -106,7 +106,7 @@ def test_a_users_loss_with_its_conjugate_takes_the_fast_path():
         lambda t, y: cp.square(t - y) + cp.abs(t - y) / 2,
         conjugate=lambda z, y: ops.multiply(z, y) + ops.square(ops.pos(ops.abs(z) - 0.5)) / 4,
     )
-    agree(Problem(K, z, loss=quartic), SIX)
+    agree(Problem(K, z, loss=quartic), FORMS)
 
 
 @pytest.mark.parametrize("name", reference_problems())

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from tests.solvers.examples import METHODS, SIX, example
+from tests.solvers.examples import FORMS, METHODS, example
 from unimkl import Problem, certify, solve, solve_path
 from unimkl.losses import CustomLoss, EpsilonInsensitive, Logistic, OneClass, Squared
 from unimkl.norms import BlockLp, Grouped, LpWeights
@@ -20,7 +20,7 @@ from unimkl.norms import BlockLp, Grouped, LpWeights
 K, Z, Y = example()
 
 
-@pytest.mark.parametrize(("method", "interleaved"), [*SIX, ("newton-diagonal", True)])
+@pytest.mark.parametrize(("method", "interleaved"), FORMS)
 def test_inactive_weights_are_exactly_zero(method, interleaved):
     problem = Problem([*K, K[0] / 2, K[1] * 0.9], Y, norm=LpWeights(1))
     theta = solve(problem, method, interleaved=interleaved).theta

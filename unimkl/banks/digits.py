@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from unimkl.arrays import Array
+from unimkl.arrays import EPSILON, Array
 from unimkl.runtime import compiled
 
-DOUBLE = float(np.finfo(np.float64).eps)
 SINGLE = float(np.finfo(np.float32).eps)
 
 # A step above this share of the diagonal is more likely exact, as in counts, than rounded ...
 _FINE = 2e-4
 _ROUND_DECIMALS = 3  # ... unless it is at least the third decimal, or the third significant digit.
+_LAST_PLACES = 4  # by which reading or rescaling a rounded double may have moved it
 _MOST_DIGITS = 9  # finer steps vanish beside the allowance for single precision
 _SINGLE_BITS, _HALF_BITS = 24, 11
 _FINEST_LATTICE = 1e-6  # of the largest entry; below it Euclid's algorithm finds only noise
 _EUCLID_STEPS = 40
+_EUCLID_ERROR = 0.01  # of the finest step; a larger remainder is no rounding error
+_DISCERNIBLE = 20  # times the entries' own error, below which every entry is a multiple of a step
 
 
 @compiled
@@ -26,7 +28,8 @@ def last_digits(entries: Array, sizes: Array) -> Array:
     """
     steps = np.zeros(len(entries))
     for m in range(len(entries)):
-        values, top = entries[m], 0.0
+        values = entries[m]
+        top = 0.0
         for value in values:
             top = max(top, abs(value))
         if top > 0:
@@ -37,11 +40,11 @@ def last_digits(entries: Array, sizes: Array) -> Array:
 @compiled
 def _last_digit(values: Array, top: float, size: float) -> float:
     single = _has_digits(values, 2.0, _SINGLE_BITS, 0.0)
-    slack = SINGLE if single else 4 * DOUBLE
+    slack = SINGLE if single else _LAST_PLACES * EPSILON
     coarsest = 0.0
     for decimals in range(_MOST_DIGITS + 1):
         step = 10.0**-decimals
-        if step > 20 * slack * top and _are_multiples(values, step, slack):
+        if step > _DISCERNIBLE * slack * top and _are_multiples(values, step, slack):
             if decimals < _ROUND_DECIMALS and step > _FINE * size:
                 return 0.0
             coarsest = step
@@ -96,7 +99,7 @@ def _common_step(values: Array, finest: float) -> float:
             if small < finest / 2:
                 break
             large, small = small, abs(large - small * np.rint(large / small))
-        if small > finest / 100:
+        if small > _EUCLID_ERROR * finest:
             return 0.0
         step = abs(value) / np.rint(abs(value) / large)  # sheds the error that has built up
     return step

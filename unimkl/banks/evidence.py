@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigvalsh, lapack
 
-from unimkl.arrays import Array, Indices
+from unimkl.arrays import EPSILON, TINY, Array, Indices
 from unimkl.banks import streaming
-from unimkl.banks.digits import DOUBLE, SINGLE, last_digits
+from unimkl.banks.digits import SINGLE, last_digits
 from unimkl.banks.stored import Stored
 from unimkl.runtime import in_parallel
 
@@ -26,7 +26,7 @@ _SINGLE_STEPS = 8  # a kernel that was computed in single precision is off by a 
 # Any kernel may have passed through single precision unnoticed. But that excuses nothing in a
 # nearly constant one, such as a sigmoid: its size counts as at most this many times its variance.
 _NEARLY_CONSTANT = 100
-_TINY = float(np.finfo(float).tiny)
+_FLOPS_PER_READ = 8
 
 
 class Evidence(NamedTuple):
@@ -79,7 +79,7 @@ def examine(stored: Stored, names: Sequence[str], n: int, order: Indices, blur: 
 
 def double_rounding(n: int, peak: Array | float) -> Array:
     """How far double precision, in a kernel and in its factorisation, can move an eigenvalue."""
-    return np.asarray(4 * n * DOUBLE * peak + _TINY)
+    return np.asarray(_MARGIN * n * EPSILON * peak + TINY)
 
 
 def has_cholesky(matrix: Array, shift: float) -> bool:
@@ -137,6 +137,6 @@ def _factorisable(stored: Stored, which: Indices, rows: Indices, shift: Array) -
     out, layout = np.empty(len(which), dtype=bool), stored.layout[which]
     in_parallel(
         lambda *part: streaming.factorisable(layout, stored.like, rows, shift, out, *part),
-        len(which) * len(rows) ** 3 / 8,
+        len(which) * len(rows) ** 3 / _FLOPS_PER_READ,
     )
     return out

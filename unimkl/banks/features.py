@@ -1,45 +1,49 @@
 """Explicit features for kernels of low rank."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Indices
+from unimkl.banks.validation import irregular
 from unimkl.kernels import Kernel
 from unimkl.kernels.products import squared_norms
 from unimkl.runtime import in_time
 
 PRECISION = 1e-13  # of a factorisation, relative to the kernel's diagonal
+FEW_VALUES = 32  # up to this many distinct values, each is simply a feature
+_RESOLVED = 1e-14  # the least relative eigenvalue of a Gram matrix that is not rounding
 
 
-class Features(NamedTuple):
+class FeatureGroup(NamedTuple):
     """Kernels that share the features `values[codes]`, with a core each.
 
     A core may be a vector, for a diagonal, or cover only the first few features.
     """
 
     values: Array
-    codes: Any
+    codes: Indices | slice
     cores: Sequence[Array]
     peaks: Array
 
 
-def explicit(A: Array, count: int) -> Features:
+def explicit(A: Array, count: int) -> FeatureGroup:
     """`count` copies of the inner product of the rows of A."""
     peaks = np.full(count, squared_norms(A).max())
-    return Features(A, slice(None), [np.ones(A.shape[1])] * count, peaks)
+    return FeatureGroup(A, slice(None), [np.ones(A.shape[1])] * count, peaks)
 
 
-def one_column(kernels: Sequence[Kernel], A: Array, max_rank: int) -> Features | None:
+def one_column(kernels: Sequence[Kernel], A: Array, max_rank: int) -> FeatureGroup | None:
     """An orthogonal basis on the column's distinct values that spans all its kernels, if small."""
     points, codes = np.unique(A[:, 0], return_inverse=True)
     points = points[:, None]
     peaks = np.array([np.abs(kernel.diagonal(points)).max() for kernel in kernels])
-    if len(points) <= 32 and all(kernel.known_definite for kernel in kernels):
+    if len(points) <= FEW_VALUES and all(kernel.known_definite for kernel in kernels):
         cores = [kernel.block(points, points) for kernel in kernels]
-        return Features(np.eye(len(points)), codes, cores, peaks)
-    basis, projections = np.empty((len(points), 0)), []
+        return FeatureGroup(np.eye(len(points)), codes, cores, peaks)
+    basis = np.empty((len(points), 0))
+    projections = []
     for kernel in in_time(kernels):
         factorised = _pivoted_cholesky(kernel, points, max_rank)
         if factorised is None or not _reproduces(factorised, kernel, points):
@@ -53,12 +57,13 @@ def one_column(kernels: Sequence[Kernel], A: Array, max_rank: int) -> Features |
         if basis.shape[1] > max_rank:
             return None
         projections.append(basis.T @ factorised)
-    return Features(basis, codes, [P @ P.T for P in projections], peaks)
+    return FeatureGroup(basis, codes, [P @ P.T for P in projections], peaks)
 
 
 def _pivoted_cholesky(kernel: Kernel, points: Array, max_rank: int) -> Array | None:
     size = np.maximum(kernel.diagonal(points), 0)
-    rest, rows = size.copy(), np.empty((max_rank, len(points)))
+    rest = size.copy()
+    rows = np.empty((max_rank, len(points)))
     for rank in range(max_rank):
         pivot = int(rest.argmax())
         if rest[pivot] <= PRECISION * size.max():
@@ -73,7 +78,7 @@ def _reproduces(factor: Array, kernel: Kernel, points: Array) -> bool:
     """Pivoting watches only the diagonal, which vouches for the rest only in a definite kernel."""
     if kernel.known_definite:
         return True
-    x = np.sin(np.arange(len(points)) ** 2.0 + 1)
+    x = irregular(len(points))
     error = kernel.apply(points, points, x[None])[0] - factor @ (x @ factor)
     return np.abs(error).max() <= PRECISION * np.abs(x).sum() * squared_norms(factor).max()
 
@@ -81,7 +86,7 @@ def _reproduces(factor: Array, kernel: Kernel, points: Array) -> bool:
 def _extend(basis: Array, rest: Array, negligible: float) -> tuple[Array, Array]:
     """Add the leading directions of `rest`, which is orthogonal to the basis, and take them out."""
     values, vectors = np.linalg.eigh(rest.T @ rest)
-    kept = values > max(negligible**2, 1e-14 * values.max(initial=0))
+    kept = values > max(negligible**2, _RESOLVED * values.max(initial=0))
     if not kept.any():
         return basis, rest
     new = rest @ (vectors[:, kept] / np.sqrt(values[kept]))

@@ -8,22 +8,24 @@ import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks import streaming
-from unimkl.banks.combined import Cached, Combined, Dense
-from unimkl.banks.part import Factor, Part
+from unimkl.banks.operators import Cached, Dense, Operator
+from unimkl.banks.part import VALUE_COST, Factor, Part
 from unimkl.kernels import Kernel, tiles
 from unimkl.kernels.columns import Rows
 from unimkl.runtime import compiled, in_parallel, in_time
 
 _TILE = 256
+_ROW_COST = 1e4  # of one example's part in a matrix-free product, in stored entries read
 
 
 class Lazy(Part):
     """Pairs of a kernel and its prepared rows. Only K_theta is cached, within `budget` bytes."""
 
     def __init__(self, kernels: Sequence[tuple[Kernel, Rows]], budget: float) -> None:
-        self.kernels, self.budget = kernels, budget
+        self.kernels = kernels
+        self.budget = budget
         self.n = kernels[0][1].shape[0]
-        self.cost = 10.0 * len(kernels) * self.n**2
+        self.cost = VALUE_COST * len(kernels) * self.n**2
         self.fused = 8 * self.n**2 <= budget
 
     @cached_property
@@ -45,19 +47,16 @@ class Lazy(Part):
     def traces(self, weight: Array) -> Array:
         return self.diagonals @ weight
 
-    def diagonal(self, theta: Array) -> Array:
-        return theta @ self.diagonals
-
     def block(self, m: int, index: Indices) -> Array:
         kernel, A = self.kernels[m]
         return tiles.symmetric(kernel.block, A[index])
 
     def products(self, alpha: Array) -> Factor:
-        if alpha.any(axis=0).mean() > 0.5:
+        if 2 * np.count_nonzero(alpha.any(axis=0)) > self.n:  # a triangle has fewer entries
             return Factor(self._triangle(alpha, None)[0])
         return self._from_support(alpha)
 
-    def combine(self, theta: Array) -> Combined:
+    def combine(self, theta: Array) -> Operator:
         if self.fused:
             return Dense(self._triangle(np.empty((0, self.n)), theta)[1])
 
@@ -73,7 +72,7 @@ class Lazy(Part):
 
         return Cached(fill, self.n, self.budget)
 
-    def sweep(self, alpha: Array, theta: Array) -> tuple[Factor, Combined]:
+    def sweep(self, alpha: Array, theta: Array) -> tuple[Factor, Operator]:
         if not self.fused:
             return super().sweep(alpha, theta)
         products, matrix = self._triangle(alpha, theta)
@@ -92,7 +91,8 @@ class Lazy(Part):
 
     def _triangle(self, alpha: Array, theta: Array | None) -> tuple[Array, Array]:
         """Every K_m alpha_t and, given theta, K_theta, from the tiles on and above the diagonal."""
-        n, M = self.n, len(self.kernels)
+        n = self.n
+        M = len(self.kernels)
         matrix = np.empty((0, 0) if theta is None else (n, n))
         needed = np.arange(M) if theta is None or len(alpha) else np.flatnonzero(theta)
         strips = tiles.spans(n, _TILE)
@@ -124,17 +124,17 @@ class MatrixFree(Lazy):
 
     def __init__(self, kernels: Sequence[tuple[Kernel, Rows]]) -> None:
         super().__init__(kernels, budget=0)
-        self.cost = 1e4 * len(kernels) * self.n
+        self.cost = _ROW_COST * len(kernels) * self.n
 
     def products(self, alpha: Array) -> Factor:
         return self._from_support(alpha)
 
-    def combine(self, theta: Array) -> Combined:
+    def combine(self, theta: Array) -> Operator:
         return _Direct(self, theta)
 
 
 @dataclass
-class _Direct:
+class _Direct(Operator):
     part: MatrixFree
     theta: Array
 

@@ -10,12 +10,17 @@ import scipy.linalg
 from scipy import sparse
 
 from unimkl.arrays import Array, Indices
-from unimkl.banks.combined import gather, sum_rows
-from unimkl.banks.features import PRECISION, Features
-from unimkl.banks.part import Factor, Part
+from unimkl.banks.features import PRECISION, FeatureGroup
+from unimkl.banks.operators import Operator, gather, sum_rows
+from unimkl.banks.part import VALUE_COST, Factor, Part
 from unimkl.kernels import tiles
 from unimkl.kernels.products import products
 from unimkl.runtime import in_parallel, in_time
+
+_FEATURE_COST = 4  # of writing one entry of K_theta's features, in entries read
+_CHUNK = 256  # examples whose features are gathered at once
+_FLOPS_PER_READ = 8
+_SCATTERED = 16  # gathering a column costs as much as reading this many in a row
 
 
 class LowRank(Part):
@@ -25,11 +30,11 @@ class LowRank(Part):
     height = 0  # the products are held as w, which has no entry for each example
     precision = PRECISION
 
-    def __init__(self, groups: Sequence[Features], n: int) -> None:
+    def __init__(self, groups: Sequence[FeatureGroup], n: int) -> None:
         self.n = n
         ends = np.cumsum([group.values.shape[1] for group in groups])
         self.features = np.empty((ends[-1], n))
-        self.cost = 20.0 * self.features.size
+        self.cost = 2 * VALUE_COST * self.features.size
         self.spans = [slice(*span) for span in pairwise([0, *ends])]
         self.cores = [group.cores for group in groups]
         self.peaks = np.concatenate([group.peaks for group in groups])
@@ -59,10 +64,6 @@ class LowRank(Part):
         ]
         return np.concatenate(sums)
 
-    def diagonal(self, theta: Array) -> Array:
-        Z = self.combine(theta).Z
-        return np.einsum("ij,ij->j", Z, Z)
-
     def block(self, m: int, index: Indices) -> Array:
         return self.combine(np.eye(1, self.M, m)[0]).block(index)
 
@@ -75,7 +76,7 @@ class LowRank(Part):
         right = np.broadcast_to(self.features, (len(alpha), *self.features.shape))
         return Factor(right, left)
 
-    def combine(self, theta: Array) -> "Quadratic":
+    def combine(self, theta: Array) -> "FeatureOperator":
         ends = pairwise(accumulate(map(len, self.cores), initial=0))
         groups = zip(
             self.spans, self.cores, (theta[start:stop] for start, stop in ends), strict=True
@@ -92,8 +93,8 @@ class LowRank(Part):
                 else:
                     np.matmul(root, self.features[span, mine], out=Z[start:stop, mine])
 
-        in_parallel(task, 4 * Z.size)
-        return Quadratic(Z)
+        in_parallel(task, _FEATURE_COST * Z.size)
+        return FeatureOperator(Z)
 
 
 def _root(cores: Sequence[Array], theta: Array) -> Array:
@@ -115,10 +116,14 @@ def _traces(F: Array, weight: Array, cores: Sequence[Array]) -> list[float]:
 
 
 @dataclass
-class Quadratic:
+class FeatureOperator(Operator):
     """Z'Z, for features Z with a column for each example."""
 
     Z: Array
+
+    @property
+    def features(self) -> "FeatureOperator":
+        return self
 
     @property
     def rank(self) -> int:
@@ -149,17 +154,17 @@ class Quadratic:
 
         def task(part: int, parts: int) -> Array:
             total = np.zeros((self.rank + 1,) * 2)
-            for chunk in in_time(tiles.spans(len(index), 256)[part::parts]):
+            for chunk in in_time(tiles.spans(len(index), _CHUNK)[part::parts]):
                 Z = np.vstack([self._columns(index[chunk]), np.ones(chunk.stop - chunk.start)])
                 total += (Z * weight[chunk]) @ Z.T
             return total
 
-        return reduce(np.add, in_parallel(task, len(index) // 256 * self.rank**2 * 32))
+        return reduce(np.add, in_parallel(task, len(index) * self.rank**2 / _FLOPS_PER_READ))
 
     def _sum(self, index: Indices, coef: Array) -> Array:
         """Z[:, index] @ coef."""
         n = self.Z.shape[1]
-        if 16 * len(index) < n:
+        if _SCATTERED * len(index) < n:
             return self._columns(index) @ coef
         return self.Z @ np.bincount(index, coef, n)
 

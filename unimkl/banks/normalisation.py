@@ -6,6 +6,10 @@ from numpy.typing import ArrayLike
 from unimkl.arguments import row_weights
 from unimkl.banks.bank import Bank
 
+_CONSTANT = (
+    1e-10  # a variance below this share of the diagonal has few digits that are not rounding
+)
+
 
 def check_normalisation(normalize: str | None, allowed: tuple[str, ...]) -> None:
     if normalize is not None and normalize not in allowed:
@@ -24,4 +28,4 @@ def normalised(bank: Bank, normalize: str | None, sample_weight: ArrayLike | Non
     size = diagonal = bank.weighted_traces(weight)
     if normalize == "multiplicative":
         size = diagonal - bank.products(weight[None]).forms
-    return bank.rescaled(1 / np.where(size > 1e-10 * diagonal, size, 1.0))
+    return bank.rescaled(1 / np.where(size > _CONSTANT * diagonal, size, 1.0))

@@ -4,19 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from unimkl.arrays import Array, Indices
-from unimkl.banks.combined import Combined
+from unimkl.banks.operators import Operator
 from unimkl.runtime import in_time
 
 #: Below this `cost`, reading everything afresh beats keeping track of single rows.
 CHEAP = 1e6
+#: The cost of computing one kernel value, in stored entries read.
+VALUE_COST = 10.0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Factor:
     """The vectors K_m alpha_t, as the rows of `left[t] @ right[t]`; no `left` is the identity.
 
@@ -24,7 +26,7 @@ class Factor:
     """
 
     right: Array
-    left: Sequence[Any] | None = None
+    left: Sequence[Array | sparse.csr_array] | None = None
     #: Whether the vectors are right to their last digit, whatever cancelled in them.
     compensated: bool = False
 
@@ -74,10 +76,6 @@ class Part(ABC):
         """The weighted sum of each kernel's diagonal."""
 
     @abstractmethod
-    def diagonal(self, theta: Array) -> Array:
-        """The diagonal of K_theta."""
-
-    @abstractmethod
     def block(self, m: int, index: Indices) -> Array:
         """K_m[index][:, index]."""
 
@@ -90,10 +88,10 @@ class Part(ABC):
         return self.products(alpha)
 
     @abstractmethod
-    def combine(self, theta: Array) -> Combined:
+    def combine(self, theta: Array) -> Operator:
         """The sum of theta_m K_m."""
 
-    def sweep(self, alpha: Array, theta: Array) -> tuple[Factor, Combined]:
+    def sweep(self, alpha: Array, theta: Array) -> tuple[Factor, Operator]:
         """`products` and `combine` together."""
         return self.products(alpha), self.combine(theta)
 

@@ -13,9 +13,11 @@ from unimkl.arrays import Array, Data
 from unimkl.banks.bank import Bank
 from unimkl.banks.evidence import examine
 from unimkl.banks.normalisation import check_normalisation, normalised
+from unimkl.banks.planning import MEGABYTE
 from unimkl.banks.stored import Stored
-from unimkl.banks.validation import asymmetry, gram_matrices
+from unimkl.banks.validation import gram_matrices, inspect
 
+_WORTH_A_SUM = 10  # kernels, from which their sum is kept: it adds a tenth to their memory
 _NOT_WORTH_A_COPY = 1e-11  # asymmetry up to this is only allowed for in the certificate
 
 
@@ -42,19 +44,21 @@ def stored_bank(
         raise ValueError(f"There are {len(names)} names for {M} kernels.")
     cited = numbered if names is None else list(map("{} ({})".format, numbered, names))
     given = given.symmetric()
-    stored = Stored(gram_matrices(given.values, cited), cache_size * 1e6)
-    skew = asymmetry(stored, cited)
-    order = stored.canonical_order()
+    stored = Stored(gram_matrices(given.values, cited), MEGABYTE * cache_size)
+    skew, order, total = inspect(stored, cited)
+    evidence = examine(stored, cited, stored.n, order, skew * stored.peaks)
     if skew.max() > _NOT_WORTH_A_COPY:
         stored = Stored([np.add(K, K.T, order="C") / 2 for K in stored.grams], stored.budget)
     else:
-        stored.precision = skew.max()
+        stored = Stored(
+            stored.grams, stored.budget, skew.max(), total if M >= _WORTH_A_SUM else None
+        )
     bank = Bank(
         [stored],
         [np.arange(M)],
         numbered if names is None else list(names),
         np.ones(M),
-        examine(stored, cited, stored.n, order, skew * stored.peaks),
+        evidence,
         given.rows,
     )
     (sample_weight,) = labels.aligned(bank.labels, sample_weight=sample_weight)

@@ -6,13 +6,14 @@ import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks import table
-from unimkl.banks.combined import Cached, Combined, Dense
-from unimkl.banks.part import Factor, Part
+from unimkl.banks.operators import Cached, Dense, Operator
+from unimkl.banks.part import VALUE_COST, Factor, Part
 from unimkl.kernels import Radial, tiles
 from unimkl.kernels.columns import Rows
 from unimkl.kernels.exponential import decay
 from unimkl.runtime import in_parallel, in_time
 
+_TWICE_SQUARED = 4  # two rows are at most twice as far apart as the further is from a third
 _STRIP = 128  # rows of distances handled at once
 _WIDTH = 1024  # and columns, when they are computed afresh
 _LARGE = 5000  # examples beyond which rows are cached in float32
@@ -22,7 +23,7 @@ def reach(kernel: Radial, *sets: Rows) -> float:
     """A bound on all distances. The built-in ones are metrics or their squares."""
     if not kernel.known_definite:
         return np.inf
-    return 4 * max(kernel.distances(sets[0][:1], A).max(initial=0) for A in sets)
+    return _TWICE_SQUARED * max(kernel.distances(sets[0][:1], A).max(initial=0) for A in sets)
 
 
 class RadialFamily(Part):
@@ -34,9 +35,12 @@ class RadialFamily(Part):
     precision = 1e-12  # of the table
 
     def __init__(self, kernel: Radial, gammas: Array, A: Rows, budget: float) -> None:
-        self.kernel, self.gammas, self.A, self.budget = kernel, gammas, A, budget
+        self.kernel = kernel
+        self.gammas = gammas
+        self.A = A
+        self.budget = budget
         self.n = A.shape[0]
-        self.cost = 10.0 * self.n**2
+        self.cost = VALUE_COST * self.n**2
         self.D = tiles.symmetric(kernel.distances, A) if 8 * self.n**2 <= budget else None
         self.table = table.Table(gammas, reach(kernel, A))
 
@@ -54,9 +58,6 @@ class RadialFamily(Part):
     def traces(self, weight: Array) -> Array:
         return np.full(len(self.gammas), weight.sum())
 
-    def diagonal(self, theta: Array) -> Array:
-        return np.full(self.n, theta.sum())
-
     def block(self, m: int, index: Indices) -> Array:
         return decay(self.distances(index), self.gammas[m])
 
@@ -66,7 +67,8 @@ class RadialFamily(Part):
         return Dense(self.D).block(index)
 
     def products(self, alpha: Array) -> Factor:
-        basis, strips = self.table.coefficients, tiles.spans(self.n, _STRIP)
+        basis = self.table.coefficients
+        strips = tiles.spans(self.n, _STRIP)
         out = np.empty((len(alpha), len(basis), self.n))
         support = np.flatnonzero(alpha.any(axis=0))
         chunks = [np.arange(self.n)]
@@ -84,21 +86,21 @@ class RadialFamily(Part):
                         table.add_moments(D, columns, coef, self.table.grid, moments[t])
                 out[:, :, rows] = basis @ moments.transpose(0, 2, 1)
 
-        in_parallel(task, 10 * self.n * len(support))
+        in_parallel(task, VALUE_COST * self.n * len(support))
         return Factor(out, [self.table.mixing] * len(alpha))
 
-    def combine(self, theta: Array) -> Combined:
+    def combine(self, theta: Array) -> Operator:
         tabulated = _Tabulated(self, self.table.combine(theta))
         if self.D is not None:
             return tabulated
-        # These rows only update SMO's gradient, which the driver recomputes at every step, so
+        # These rows only update SMO's gradient, which the loop recomputes at every step, so
         # a large problem does better with twice as many in float32.
         dtype = np.float32 if self.n > _LARGE else float
         return Cached(tabulated.fill, self.n, self.budget, tabulated.block, dtype)
 
 
 @dataclass
-class _Tabulated:
+class _Tabulated(Operator):
     family: RadialFamily
     polynomials: Array
 
@@ -106,7 +108,9 @@ class _Tabulated:
         if self.family.D is None:
             return tiles.symmetric(self._tile, self.family.A[index])
         D = self.family.distances(index)
-        in_parallel(lambda k, parts: self._evaluate(np.array_split(D, parts)[k]), 10 * D.size)
+        in_parallel(
+            lambda k, parts: self._evaluate(np.array_split(D, parts)[k]), VALUE_COST * D.size
+        )
         return D
 
     def apply(self, index: Indices, coef: Array) -> Array:
@@ -115,12 +119,12 @@ class _Tabulated:
         assert D is not None
 
         def task(part: int, parts: int) -> Array:
-            out, rows, weights = np.zeros(family.n), index[part::parts], coef[part::parts]
-            grid = family.table.grid
-            table.add_rows(D, rows.copy(), weights.copy(), grid, self.polynomials, out)
+            out = np.zeros(family.n)
+            rows, weights = index[part::parts].copy(), coef[part::parts].copy()
+            table.add_rows(D, rows, weights, family.table.grid, self.polynomials, out)
             return out
 
-        return np.add.reduce(in_parallel(task, 10 * len(index) * family.n))
+        return np.add.reduce(in_parallel(task, VALUE_COST * len(index) * family.n))
 
     def fill(self, index: Indices, matrix: Array, slots: Indices) -> None:
         tiles.fill_rows(self._tile, self.family.A[index], self.family.A, matrix, slots)

@@ -7,7 +7,7 @@ kept; it comes to the same to project alpha, kernel by kernel.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -50,12 +50,11 @@ def repaired(bank: Bank, noisy: Indices) -> Bank:
         members.append(held)
     if not repairs:
         return bank
-    budget = max(part.budget for part in bank.parts)
     sound = np.isin(np.arange(bank.M), list(repairs))
     evidence = Evidence(*(np.where(sound, 0.0, sizes / bank.scale) for sizes in bank.evidence))
     return replace(
         bank,
-        parts=[*parts, Stored([repair.gram for repair in repairs.values()], budget)],
+        parts=[*parts, Stored([repair.gram for repair in repairs.values()], bank.budget)],
         members=[*members, np.array(list(repairs))],
         raw_evidence=evidence,
         ranges={**(bank.ranges or {}), **{m: repair.basis for m, repair in repairs.items()}},
@@ -75,7 +74,7 @@ def coefficients(bank: Bank, alpha: Array) -> Array | None:
 def _repair(bank: Bank, m: int) -> _Repair | None:
     if ("repair", m) not in bank.memo:
         bank.memo["repair", m] = _without_noise(bank, m)
-    return bank.memo["repair", m]
+    return cast(_Repair | None, bank.memo["repair", m])
 
 
 def _without_noise(bank: Bank, m: int) -> _Repair | None:

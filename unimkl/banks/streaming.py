@@ -4,10 +4,12 @@ The matrices may be separate arrays, so they arrive as a `layout` with one (addr
 pair each, and `like`, any array of their dtype.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core.base import BaseContext
 from numba.extending import intrinsic
 
 from unimkl.arrays import Array, Indices
@@ -17,10 +19,14 @@ STRIP = 16  # rows of one matrix that are read before moving to the next matrix
 
 
 @intrinsic
-def _pointer(typing: Any, address: Any, like: Any) -> Any:
+def _pointer(
+    typing: object, address: numba.types.Integer, like: numba.types.Array
+) -> tuple[object, Callable[..., ir.Value]]:
     result = numba.types.CPointer(like.dtype)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: object, arguments: list[ir.Value]
+    ) -> ir.Value:
         return builder.inttoptr(arguments[0], context.get_value_type(result))
 
     return result(address, like), generate
@@ -38,16 +44,21 @@ def _absorb(
     x: Array, z: Array, out: Array, dots: Array, weight: float, total: Array,
 ) -> None:  # fmt: skip
     """Read B = K_m[rows, start:], up to four rows: out += B'x, dots += Bz, total += weight * B."""
-    count, n = len(rows), len(x)
+    count = len(rows)
+    n = len(x)
     i, j, k, last = rows[0], rows[min(1, count - 1)], rows[min(2, count - 1)], rows[count - 1]
     a, b = _row(layout, like, m, i, start, n), _row(layout, like, m, j, start, n)
     c, d = _row(layout, like, m, k, start, n), _row(layout, like, m, last, start, n)
-    xa, xb, xc, xd = x[i], x[j] * (count > 1), x[k] * (count > 2), x[last] * (count > 3)
+    xa = x[i]  # where there are fewer than four rows, the last is read again and not counted
+    xb = x[j] if count > 1 else 0.0
+    xc = x[k] if count > 2 else 0.0
+    xd = x[last] if count > 3 else 0.0
     zs, outs = z[start:], out[start:]
     ta, tb, tc, td = total[0, start:], total[1, start:], total[2, start:], total[3, start:]
     sa = sb = sc = sd = 0.0
     for e in range(len(a)):
-        ka, kb, kc, kd, ze = a[e], b[e], c[e], d[e], zs[e]
+        ka, kb, kc, kd = a[e], b[e], c[e], d[e]
+        ze = zs[e]
         sa, sb, sc, sd = sa + ka * ze, sb + kb * ze, sc + kc * ze, sd + kd * ze
         outs[e] += xa * ka + xb * kb + xc * kc + xd * kd
         if weight != 0:
@@ -73,26 +84,27 @@ def read(
     read only from its first diagonal entry on, so that K_m x is the sum of `out[m]` and `dots[m]`.
     """
     n = len(x)
-    total, z = np.empty((STRIP, n)), x.copy()
+    total = np.empty((STRIP, n))
+    z = x.copy()
     for first in strips:
-        last, start = min(first + STRIP, len(index)), first * triangle
+        last = min(first + STRIP, len(index))
+        start = first if triangle else 0
         for r in range(STRIP if len(matrix) else 0):
             for j in range(start, n):
                 total[r, j] = 0.0
-        for j in range(first, last * triangle):
+        for j in range(first, last if triangle else first):
             z[j] = 0.0  # the square on the diagonal counts in `out` alone
         # Rows that are read together lie apart, so that each of the four streams runs straight on.
         step = (last - first + 3) // 4
         for m in range(len(layout)):
             own_out, own_dots = out[min(m, len(out) - 1)], dots[min(m, len(dots) - 1)]
             for r in range(step):
-                rows, part = index[first + r : last : step], total[4 * r :]
+                rows = index[first + r : last : step]
+                part = total[4 * r :]
                 _absorb(layout, like, m, rows, start, x, z, own_out, own_dots, theta[m], part)
         for k in range(last - first if len(matrix) else 0):
-            source, target = (
-                total[k % step * 4 + k // step, start:],
-                matrix[slots[first + k], start:],
-            )
+            source = total[k % step * 4 + k // step, start:]
+            target = matrix[slots[first + k], start:]
             for j in range(len(source)):
                 target[j] = source[j]
 
@@ -102,7 +114,8 @@ def fill(
     layout: Array, like: Array, theta: Array, index: Indices, matrix: Array, slots: Indices
 ) -> None:
     """Write the rows `index` of K_theta to `matrix[slots]`, four matrices at a time."""
-    n, last = matrix.shape[1], len(layout) - 1
+    n = matrix.shape[1]
+    last = len(layout) - 1
     for first in range(0, len(index), STRIP):
         strip = range(first, min(first + STRIP, len(index)))
         for k in strip:
@@ -110,10 +123,13 @@ def fill(
                 matrix[slots[k], j] = 0.0
         for m in range(0, last + 1, 4):
             mb, mc, md = min(m + 1, last), min(m + 2, last), min(m + 3, last)
-            wa, wb = theta[m], theta[mb] * (mb > m)
-            wc, wd = theta[mc] * (mc > mb), theta[md] * (md > mc)
+            wa = theta[m]  # past the end, the last matrix is read again and not counted
+            wb = theta[mb] if mb > m else 0.0
+            wc = theta[mc] if mc > mb else 0.0
+            wd = theta[md] if md > mc else 0.0
             for k in strip:
-                i, target = index[k], matrix[slots[k]]
+                i = index[k]
+                target = matrix[slots[k]]
                 a, b = _row(layout, like, m, i, 0, n), _row(layout, like, mb, i, 0, n)
                 c, d = _row(layout, like, mc, i, 0, n), _row(layout, like, md, i, 0, n)
                 for j in range(n):
@@ -124,8 +140,8 @@ def fill(
 def mirror(matrix: Array, part: int, parts: int) -> None:
     """Copy the upper triangle onto the lower, in bands that stay in cache."""
     n = len(matrix)
-    for first in range(16 * part, n, 16 * parts):
-        last = min(first + 16, n)
+    for first in range(STRIP * part, n, STRIP * parts):
+        last = min(first + STRIP, n)
         for j in range(last):
             for i in range(max(first, j + 1), last):
                 matrix[i, j] = matrix[j, i]
@@ -166,7 +182,8 @@ def factorisable(
             for j in range(i + 1):
                 L[i, j] = row[np.uintp(index[j])]
         for j in range(n):
-            own, rest = L[j], L[j, j] + shift[m]
+            own = L[j]
+            rest = L[j, j] + shift[m]
             for k in range(j):
                 rest -= own[k] * own[k]
             out[m] = rest > 0

@@ -13,6 +13,14 @@ from unimkl.runtime import compiled
 
 _SHIFT = 52 - 4  # mantissa bits below those that number the cell
 _ORDER = 6
+_VANISHED = 40  # beyond this value of gamma·d, a kernel is zero to double precision
+_FLAT = 1e-8  # below it, a kernel is linear in d, and one cell holds all distances
+_FIRST_OCTAVE = 0.5  # of 1/gamma for the narrowest kernel; up to there the cells are of one width
+_LEAST_SPAN = 1e-6  # of log gamma
+# Chebyshev terms converge geometrically, at a rate set by the span. These reach the cells'
+# accuracy.
+_SPARE_TERMS = 10
+_LOG_ACCURACY = 28
 _NODES = (1 + chebyshev.chebpts1(_ORDER)) / 2
 _FIT = np.linalg.inv(np.vander(_NODES, increasing=True))
 
@@ -24,24 +32,22 @@ class Table:
     """
 
     def __init__(self, gammas: Array, reach: float) -> None:
-        # Beyond 40 / gamma a kernel is zero to double precision.
-        reach = max(min(reach, 40 / gammas.min()), 1e-8 / gammas.max())
-        origin = 2.0 ** np.floor(np.log2(min(0.5 / gammas.max(), reach)))
+        reach = max(min(reach, _VANISHED / gammas.min()), _FLAT / gammas.max())
+        origin = 2.0 ** np.floor(np.log2(min(_FIRST_OCTAVE / gammas.max(), reach)))
         first, last = np.array([origin, origin + reach]).view(np.int64) >> _SHIFT
         edges = (np.arange(first, last + 2) << _SHIFT).view(float)
         d = edges[:-1, None] - origin + np.diff(edges)[:, None] * _NODES
         self.grid = np.array([origin, reach])
 
         t = np.log1p(gammas * reach)
-        low, span = t.min(), np.ptp(t) + 1e-6
-        terms = int(10 + 28 / np.arcsinh(np.pi / span))
+        low = t.min()
+        span = np.ptp(t) + _LEAST_SPAN
+        terms = int(_SPARE_TERMS + _LOG_ACCURACY / np.arcsinh(np.pi / span))
         # Tabulating (k - 1) / size keeps the relative accuracy of nearly constant kernels.
         size = -np.expm1(-t)
         if len(gammas) <= terms:
-            mixing, values = (
-                np.diag(size),
-                np.expm1(-gammas[:, None, None] * d) / size[:, None, None],
-            )
+            mixing = np.diag(size)
+            values = np.expm1(-gammas[:, None, None] * d) / size[:, None, None]
         else:
             nodes = chebyshev.chebpts1(terms)
             at = (low + span * (1 + nodes) / 2)[:, None, None]
@@ -90,7 +96,8 @@ def add_rows(D: Array, rows: Indices, coef: Array, grid: Array, c: Array, out: A
     """Add coef @ function(D[rows]) to `out`."""
     origin, reach = grid[0], grid[1]
     for i in range(len(rows)):
-        row, weight = D[rows[i]], coef[i]
+        row = D[rows[i]]
+        weight = coef[i]
         for j in range(len(row)):
             out[j] += weight * _value(row[j], origin, reach, c)
 
@@ -98,12 +105,14 @@ def add_rows(D: Array, rows: Indices, coef: Array, grid: Array, c: Array, out: A
 @compiled
 def add_moments(D: Array, columns: Indices, coef: Array, grid: Array, out: Array) -> None:
     """Add each row's moments to `out`. For any c, out @ c is then f(D[:, columns]) @ coef."""
-    origin, reach, u = grid[0], grid[1], np.uintp
+    origin, reach = grid[0], grid[1]
+    u = np.uintp
     for i in range(len(D)):
         row, moments = D[i], out[i]
         for j in range(len(columns)):
             k, x = _locate(row[u(columns[j])], origin, reach)
-            even, odd, square = coef[j], coef[j] * x, x * x
+            even, odd = coef[j], coef[j] * x
+            square = x * x
             for power in range(0, _ORDER, 2):
                 moments[k + u(power)] += even
                 moments[k + u(power + 1)] += odd

@@ -4,10 +4,11 @@ Fast tests name suspects, and only suspects are examined entry by entry.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from unimkl.arrays import Array, Data
+from unimkl.arrays import Array, Data, Indices
 from unimkl.banks.digits import last_digits
 from unimkl.banks.stored import Stored
 from unimkl.kernels.tiles import spans
@@ -47,23 +48,44 @@ def gram_matrices(grams: Data, names: Sequence[str]) -> list[Array]:
     ]
 
 
-def asymmetry(stored: Stored, names: Sequence[str]) -> Array:
-    """The typical difference between K_ij and K_ji in each matrix, relative to its peak."""
-    x = np.sin(np.arange(stored.n) ** 2.0 + 1)
-    x += np.sign(x)  # an irregular probe with no small entry
-    upper, lower = stored.probe(x)
+class Inspection(NamedTuple):
+    """What one read of some Gram matrices shows.
+
+    Attributes:
+        skew: The typical difference between K_ij and K_ji in each, relative to its peak.
+        order: The examples, in an order that shuffling them does not change.
+        total: The plain sum of the matrices, if it fits the budget.
+    """
+
+    skew: Array
+    order: Indices
+    total: Array | None
+
+
+def inspect(stored: Stored, names: Sequence[str]) -> Inspection:
+    """Raises ValueError unless the matrices are finite, and symmetric up to rounding."""
+    x = irregular(stored.n)
+    left, right, total = stored.probe(x)
     with np.errstate(invalid="ignore"):
         sizes = np.abs(stored.diagonals).mean(axis=1)
-        worst = np.abs(upper - lower).max(axis=1)
+        worst = np.abs(left - right).max(axis=1)
     for m in np.flatnonzero(~(worst <= _ASYMMETRY * sizes) | np.isinf(sizes)).tolist():
         _check_entries(stored.grams[m], names[m])
-    typical = worst / np.linalg.norm(x) / np.where(stored.peaks > 0, stored.peaks, 1)
-    return np.where(typical > _LAST_BITS * np.finfo(stored.like.dtype).eps, typical, 0)
+    skew = worst / np.linalg.norm(x) / np.where(stored.peaks > 0, stored.peaks, 1)
+    skew[skew <= _LAST_BITS * np.finfo(stored.like.dtype).eps] = 0
+    rows = stored.grams[0] if total is None else total
+    return Inspection(skew, np.argsort(np.einsum("ij,ij->i", rows, rows)), total)
+
+
+def irregular(n: int) -> Array:
+    """A probe with no pattern and no small entry."""
+    x = np.sin(np.arange(n) ** 2.0 + 1)
+    return x + np.sign(x)
 
 
 def _check_entries(gram: Array, name: str) -> None:
     """Finite, and symmetric up to rounding."""
-    noise = max(_ASYMMETRY * np.abs(gram.diagonal()).mean(), 1.01 * _last_decimal(gram))
+    noise = max(_ASYMMETRY * np.abs(gram.diagonal()).mean(), (1 + _ASYMMETRY) * _last_decimal(gram))
     for span in spans(len(gram), _ROWS):
         rows, columns = gram[span], gram[:, span].T
         if not (np.isfinite(rows).all() and np.isfinite(columns).all()):

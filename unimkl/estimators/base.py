@@ -219,7 +219,7 @@ class BaseMKL(ReadsRows, BaseEstimator):
         if isinstance(norm := statement["norm"], Norm) and self._source.M:
             norm.check(self._source.M)
             y = np.reshape(statement.get("y", np.ones(n)), (n, -1)).T
-            choose(self.method, self.backend, statement["loss"], norm, self._source.M, y)
+            choose(self._options(), statement["loss"], norm, self._source.M, y)
 
     def _options(self) -> Options:
         return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from unimkl.arrays import Array
-from unimkl.norms import BlockLp, Norm
+from unimkl.norms import BlockLp, Regulariser
 from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
 from unimkl.runtime import has_room, in_time
@@ -98,7 +98,7 @@ def tangent(problem: Problem, model: Model, frozen: Array) -> Features:
     return Features(blocks, sparse.csc_array(plain), offset, model.theta * frozen)
 
 
-def euclidean(norm: Norm, M: int) -> bool:
+def euclidean(norm: Regulariser, M: int) -> bool:
     """Whether the norm fixes the weights, which leaves a program that even OSQP can take."""
     return M == 1 or (has_formula_of(norm, BlockLp) and norm.q == 2)
 

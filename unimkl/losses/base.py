@@ -67,6 +67,14 @@ class Loss(Formula):
         low, high = numeric.slopes(self._given(y.ravel()), y.size)
         return low.reshape(y.shape), high.reshape(y.shape)
 
+    def why_no_derivatives(self, y: Array) -> str | None:
+        """What keeps `derivatives` from working for these targets, if anything does."""
+        try:
+            self.derivatives(np.zeros(len(y)), y)
+        except NotImplementedError as reason:
+            return str(reason)
+        return None
+
     def verify(self, y: Array) -> None:
         """Raise ValueError if a user's closed forms, on which the certificate rests, are wrong."""
         if all(is_ours(getattr(type(self), name)) for name in ("conjugate", "domain")):

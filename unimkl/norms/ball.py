@@ -40,9 +40,9 @@ class Ball:
             return self._sums(slopes) / self.units
         return self._sums(slopes) * (self.units / self._divisors(x) ** 2)
 
-    def bend(self, x: Array) -> Array | float:
+    def bend(self, x: Array) -> Array:
         """−θ''/θ' in each coordinate."""
-        return self.ridge and 2 * self.ridge / self._divisors(x)
+        return 2 * self.ridge / self._divisors(x)
 
     def spread(self, values: Array) -> Array:
         """Each kernel's entry of a vector over the groups."""

@@ -8,28 +8,22 @@ import numpy as np
 from unimkl import ops
 from unimkl.arrays import Array
 from unimkl.norms import checks
-from unimkl.norms.ball import Ball
+from unimkl.norms.regulariser import Regulariser
 from unimkl.ops import Value
 from unimkl.parameters import is_built_in, is_ours
-from unimkl.snapshots import Formula
 
 if TYPE_CHECKING:
     from unimkl.norms.conic import Programs
 
 
-class Norm(Formula):
-    """An absolute norm on the block lengths v_m = ‖w_m‖, with its dual norm.
+class Norm(Regulariser):
+    """An absolute norm on the block lengths v_m = ‖w_m‖, with its dual norm: Ω(v) = ½‖v‖².
 
     A subclass writes `__call__` with `unimkl.ops`, so that it takes NumPy, SymPy and cvxpy values.
     Closed forms for `dual` and `update` each save a cone program in M variables per iteration.
     """
 
     _closed_forms = ("dual", "update", "ball", "has_weight_set", "sparse", "check", "_check")
-
-    @property
-    def sparse(self) -> bool:
-        """Whether optimal kernel weights can be exactly zero."""
-        return True
 
     def check(self, M: int) -> None:
         """Raise ValueError unless this is a norm for M kernels."""
@@ -64,20 +58,15 @@ class Norm(Formula):
             return opaque("dual_norm", self.dual, Reduction)(u, index_of(u))
         return self._programs(len(u)).dual(np.abs(u, dtype=float))
 
+    def omega(self, v: Array) -> float:
+        return float(self(v)) ** 2 / 2
+
+    def omega_star(self, u: Array) -> float:
+        return float(self.dual(u)) ** 2 / 2
+
     def update(self, theta: Array, u: Array) -> Array:
-        """The block-coordinate step from weights theta > 0, where u_m = √(α'K_mα).
-
-        Optimal weights are its fixed points, and the scale of u does not matter.
-        """
+        """The block-coordinate step. For a norm, the scale of u does not matter."""
         return self._programs(len(u)).update(theta, u)
-
-    def ball(self, M: int) -> Ball | None:
-        """The ℓp ball that the weights fill, if there is one. Newton and cutting planes need it."""
-        return None
-
-    def has_weight_set(self, M: int) -> bool:
-        """Whether ‖v‖² is known to be the minimum of Σ v²/θ over some set of weights θ."""
-        return self.ball(M) is not None
 
     def _programs(self, M: int) -> "Programs":
         from unimkl.norms.conic import Programs

@@ -2,11 +2,12 @@
 
 from unimkl.runtime.blas import serial_blas
 from unimkl.runtime.clock import Deadline, check_time, deadline, in_time, seconds_left, until
-from unimkl.runtime.compiler import compiled, compiled_as_written
+from unimkl.runtime.compiler import WORK_PER_CALL, compiled, compiled_as_written
 from unimkl.runtime.memory import has_room
 from unimkl.runtime.parallel import in_parallel, solving, threads
 
 __all__ = [
+    "WORK_PER_CALL",
     "Deadline",
     "check_time",
     "compiled",

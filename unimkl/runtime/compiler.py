@@ -19,6 +19,8 @@ R = TypeVar("R")
 
 # Sums may be reordered, so that they vectorise, but NaN and infinity keep their meaning.
 _LIBERTIES = {"reassoc", "contract", "nsz"}
+#: The array entries that one compiled call should touch at most, so that Ctrl-C is soon heard.
+WORK_PER_CALL = 2e8
 _digests: dict[str, str] = {}  # of each module that has compiled functions
 
 

@@ -1,4 +1,4 @@
-"""The fast solvers, which share one driver, and the exact references."""
+"""The fast solvers, which share one loop, and the exact references."""
 
 from unimkl.solvers.methods import solve
 from unimkl.solvers.path import solve_path

@@ -1,65 +1,102 @@
 """Which methods a problem gets, decided before any kernel is computed."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from unimkl.arrays import Array
-from unimkl.formulations.backends import BACKENDS, check_name
+from unimkl.formulations.backends import BACKENDS
 from unimkl.formulations.features import check_size, euclidean
 from unimkl.losses import Loss
-from unimkl.norms import Norm
+from unimkl.norms import Regulariser
 from unimkl.runtime import seconds_left
-from unimkl.solvers.block_coordinate import Anderson, Plain
-from unimkl.solvers.cutting_plane import CuttingPlane
-from unimkl.solvers.newton import Diagonal, Newton
-from unimkl.solvers.step import BallStep, Step
+from unimkl.solvers.inner import SMO, FeatureNewton, InnerSolver
+from unimkl.solvers.lecture import Textbook
+from unimkl.solvers.loop import Alternation
+from unimkl.solvers.method import Method, Reference
+from unimkl.solvers.options import Options
+from unimkl.solvers.weights import (
+    Analytic,
+    Anderson,
+    CuttingPlane,
+    DiagonalNewton,
+    Newton,
+    WeightStep,
+)
 
-STEPS: dict[str, type[Step]] = {
-    "block-coordinate": Anderson,
-    "block-coordinate-plain": Plain,
-    "newton": Newton,
-    "newton-diagonal": Diagonal,
-    "cutting-plane": CuttingPlane,
-}
+_NAMED: list[WeightStep] = [Anderson(), Analytic(), Newton(), DiagonalNewton(), CuttingPlane()]
+STEPS = {step.name: step for step in _NAMED}
 REFERENCES = ("cvxpy-primal", "cvxpy-dual")
-_METHODS = ("auto", *STEPS, *REFERENCES)
+METHODS = ("auto", *STEPS, "textbook", *REFERENCES)
+#: The first that suits the data fit and the kernel is used.
+INNER_SOLVERS: tuple[InnerSolver, ...] = (FeatureNewton(), SMO())
+#: What "auto" tries, of those that take the regulariser, and the most steps that each gets.
+_AUTOMATIC = {"newton": 200, "block-coordinate": None, "cutting-plane": None}
 _SMALL = 1e6  # kernel entries up to which "auto" can afford a reference as its last resort
 
 
-def choose(method: str, backend: str, loss: Loss, norm: Norm, M: int, targets: Array) -> list[str]:
+class Stage(NamedTuple):
+    """A method, and the steps after which the next takes over."""
+
+    method: Method
+    steps: int | None = None
+
+
+def choose(
+    options: Options,
+    loss: Loss,
+    norm: Regulariser,
+    M: int,
+    targets: Array,
+    inner: InnerSolver | None = None,
+) -> list[Stage]:
     """The methods to run, each taking over if the one before it falls short.
 
-    `targets` has shape (T, n). Raises ValueError if `method` cannot take such a problem.
+    `targets` has shape (T, n). Raises ValueError if the method cannot take such a problem.
     """
-    if method not in _METHODS:
-        raise ValueError(f"method must be one of {_METHODS}, not {method!r}.")
-    check_name(backend)
-    limited = seconds_left() < np.inf and BACKENDS[backend].seconds is None
-    if limited and method in REFERENCES:
-        raise _no_clock(backend)
-    tasks, n = targets.shape
-    if method not in REFERENCES:
-        try:
-            loss.derivatives(np.zeros(n), targets[0])
-        except NotImplementedError as reason:
-            if method != "auto":
-                raise ValueError(f"{method} cannot take this loss. {reason}") from None
-            if limited:
-                raise _no_clock(backend) from None
-            method = "cvxpy-dual"
+    method = options.method
+    if not isinstance(method, WeightStep) and method not in METHODS:
+        raise ValueError(f"method must be one of {METHODS} or a WeightStep object, not {method!r}.")
+    if inner is not None and (
+        method in (*REFERENCES, "textbook") or not isinstance(inner, InnerSolver)
+    ):
+        raise ValueError("inner must be an InnerSolver object, and goes with a weight step.")
     if method in REFERENCES:
-        check_size(tasks, n, 1 if euclidean(norm, M) else M)
-        return [method]
-    ball = norm.ball(M) is not None
-    if method == "auto":
-        plan = ["newton"] * ball + ["block-coordinate"] + ["cutting-plane"] * ball
-        return plan + ["cvxpy-dual"] * ((M + tasks - 1) * tasks * n**2 <= _SMALL and not limited)
-    if issubclass(STEPS[method], BallStep) and not ball:
+        return [_reference(str(method), options, norm, M, targets)]
+    if obstacle := loss.why_no_derivatives(targets[0]):
+        if method != "auto" or inner is not None:
+            raise ValueError(f"{getattr(method, 'name', method)} cannot take this loss. {obstacle}")
+        return [_reference("cvxpy-dual", options, norm, M, targets)]
+    if method == "textbook":
+        Textbook.check(loss, norm, M, targets.shape[1])
+        return [Stage(Textbook(options.interleaved))]
+
+    solvers = INNER_SOLVERS if inner is None else (inner,)
+    if method != "auto":
+        step = method if isinstance(method, WeightStep) else STEPS[method]
+        if obstacle := step.why_not(norm, M):
+            raise ValueError(obstacle)
+        return [Stage(Alternation(step, solvers, options.interleaved))]
+    stages = [
+        Stage(Alternation(STEPS[name], solvers, options.interleaved), steps)
+        for name, steps in _AUTOMATIC.items()
+        if not STEPS[name].why_not(norm, M)
+    ]
+    T, n = targets.shape
+    if (M + T - 1) * T * n**2 <= _SMALL and inner is None and _keeps_time(options.backend):
+        stages.append(Stage(Reference("cvxpy-dual", options.backend, options.max_iter)))
+    return stages
+
+
+def _reference(program: str, options: Options, norm: Regulariser, M: int, targets: Array) -> Stage:
+    if not _keeps_time(options.backend):
         raise ValueError(
-            f"{method} needs kernel weights that fill an lp ball, as those of LpWeights do. For "
-            f"{norm} use method='block-coordinate'."
+            f'{options.backend} cannot keep a time_limit. Use backend="clarabel", or max_iter.'
         )
-    return [method]
+    T, n = targets.shape
+    check_size(T, n, 1 if euclidean(norm, M) else M)
+    return Stage(Reference(program, options.backend, options.max_iter))
 
 
-def _no_clock(backend: str) -> ValueError:
-    return ValueError(f'{backend} cannot keep a time_limit. Use backend="clarabel", or max_iter.')
+def _keeps_time(backend: str) -> bool:
+    return seconds_left() == np.inf or BACKENDS[backend].seconds is not None

@@ -2,38 +2,42 @@
 
 import contextlib
 import warnings
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from unimkl.arguments import flag, number, positive, whole
+from unimkl.arguments import number
 from unimkl.banks.repair import coefficients
 from unimkl.definiteness import Definiteness
 from unimkl.problem import Problem
-from unimkl.runtime import Deadline, solving, until
+from unimkl.runtime import Deadline, until
 from unimkl.solution import Solution, Status
-from unimkl.solvers.choice import REFERENCES, STEPS, choose
-from unimkl.solvers.driver import Driver
+from unimkl.solvers.choice import choose
+from unimkl.solvers.inner import InnerSolver
+from unimkl.solvers.method import Attempt, Method
+from unimkl.solvers.options import Options
 from unimkl.solvers.progress import Log
+from unimkl.solvers.weights import WeightStep
+
+__all__ = ["Options", "run", "solve", "warn_if_short"]
 
 _MAX_ITER = 10_000
-_TURN = 200  # iterations that Newton gets under "auto" before the next method takes over
 _ADVICE = {
-    "max_iter": "Raise max_iter or tol, or try method='auto'.",
-    "time_limit": "Raise time_limit or tol, or continue with warm_start.",
-    "inaccurate": "Raise tol, normalise the kernels, bring C nearer 1, or try another method.",
-    "indefinite": "The kernels have too few digits for this C: lower C or use exact kernels.",
-    "stalled": "Rounding is probably the limit: raise tol, lower C or normalise the kernels.",
+    Status.MAX_ITER: "Raise max_iter or tol, or try method='auto'.",
+    Status.TIME_LIMIT: "Raise time_limit or tol, or continue with warm_start.",
+    Status.INACCURATE: "Raise tol, normalise the kernels, bring C nearer 1, or try another method.",
+    Status.INDEFINITE: "The kernels have too few digits for this C: lower C or use exact kernels.",
+    Status.STALLED: "Rounding is probably the limit: raise tol, lower C or normalise the kernels.",
 }
+_FINAL = (Status.OPTIMAL, Status.TIME_LIMIT, Status.INDEFINITE)  # no other method would do better
 
 
 def solve(
     problem: Problem,
-    method: str = "auto",
+    method: str | WeightStep = "auto",
     *,
+    inner: InnerSolver | None = None,
     tol: float = 1e-4,
     interleaved: bool = True,
     backend: str = "clarabel",
@@ -47,8 +51,9 @@ def solve(
     Args:
         problem: What to solve.
         method: "auto", "block-coordinate", "newton", "cutting-plane", the exact references
-            "cvxpy-primal" and "cvxpy-dual", or the published steps "block-coordinate-plain" and
-            "newton-diagonal".
+            "cvxpy-primal" and "cvxpy-dual", the published steps "block-coordinate-plain" and
+            "newton-diagonal", the plain NumPy "textbook", or a `WeightStep` of your own.
+        inner: An `InnerSolver` of your own, in place of the one that suits the problem.
         tol: The gap to reach. Falling short raises a `ConvergenceWarning`.
         interleaved: Step the weights before SMO has converged. False gives the wrapper form.
         backend: The references' cone solver: "clarabel", "ecos" or "osqp".
@@ -63,72 +68,63 @@ def solve(
     seconds = np.inf if time_limit is None else number("time_limit", time_limit, 0, np.inf)
     options = Options(method, tol, interleaved, backend, max_iter, verbose)
     with until(Deadline.after(seconds)):
-        solution = run(problem, options, warm_start)
+        solution = run(problem, options, warm_start, inner)
     warn_if_short(solution, options.tol)
     return solution
 
 
-@dataclass
-class Options:
-    """The arguments of `solve` that say how, checked."""
-
-    method: str
-    tol: float
-    interleaved: bool
-    backend: str
-    max_iter: int | None
-    verbose: bool
-
-    def __post_init__(self) -> None:
-        self.tol = positive("tol", self.tol)
-        self.max_iter = None if self.max_iter is None else whole("max_iter", self.max_iter)
-        self.interleaved = flag("interleaved", self.interleaved)
-        self.verbose = flag("verbose", self.verbose)
-
-
-def run(problem: Problem, options: Options, warm_start: Solution | None = None) -> Solution:
+def run(
+    problem: Problem,
+    options: Options,
+    warm_start: Solution | None = None,
+    inner: InnerSolver | None = None,
+) -> Solution:
     """`solve`, within the deadline that is in force, and without its warning."""
     problem = problem.current()
-    method, tol = options.method, options.tol
-    plan = choose(method, options.backend, problem.loss, problem.norm, problem.M, problem.targets)
-    alpha, theta = _start(problem, warm_start)
+    stages = choose(options, problem.loss, problem.norm, problem.M, problem.targets, inner)
     limit = options.max_iter or _MAX_ITER
-    progress = tqdm(desc=plan[0], unit=" steps") if options.verbose else contextlib.nullcontext()
-    with progress as bar:
-        log, retried = Log(tol, bar), False
-        while plan:
-            name, left = plan[0], limit - len(log.history)
-            steps = min(left, _TURN) if (method, name) == ("auto", "newton") else left
-            try:
-                if name in REFERENCES:
-                    from unimkl.solvers.reference import run_reference
-
-                    stopped = run_reference(problem, name, log, options.backend, options.max_iter)
-                else:
-                    with solving():
-                        step = STEPS[name](problem, tol)
-                        stopped = Driver(step, log, options.interleaved, alpha, theta).run(steps)
-                if stopped != "time_limit":
-                    log.confirm(problem)
-            except TimeoutError:
-                if not log.history:
-                    raise
-                stopped = "time_limit"
-            alpha, theta = log.best.alpha, log.best.theta
-            if log.best.certificate.definiteness == Definiteness.VIOLATED:
-                stopped = "indefinite"
-            spent = stopped in ("time_limit", "indefinite") or len(log.history) >= limit
-            if log.best.error <= tol or spent:
+    attempt = _first_attempt(problem, warm_start, limit)
+    title = stages[0].method.name
+    with tqdm(desc=title, unit=" steps") if options.verbose else contextlib.nullcontext() as bar:
+        log = Log(options.tol, bar)
+        for method, most in stages:
+            steps = min(attempt.steps, most or limit)
+            status = _confirmed(method, problem, attempt._replace(steps=steps), log)
+            attempt = Attempt(log.best.alpha, log.best.theta, limit - len(log.history))
+            if status in _FINAL or attempt.steps <= 0:
                 break
-            if stopped == "optimal" and not retried:  # but not with fresh products
-                retried = True
-            else:
-                plan = plan[1:]
-    return _conclude(problem, log, name, stopped)
+    return _solution(problem, log, method.name, status)
+
+
+def _confirmed(method: Method, problem: Problem, attempt: Attempt, log: Log) -> Status:
+    """Run a method. Only the whole certificate can make the status "optimal".
+
+    If the method was misled by products that it had updated many times, it gets one more try.
+    """
+    for _ in range(2):
+        before = len(log.history)
+        try:
+            status = method.run(problem, attempt, log)
+            if status == Status.TIME_LIMIT:
+                return status
+            log.confirm(problem)
+        except TimeoutError:
+            if not log.history:
+                raise
+            return Status.TIME_LIMIT
+        if log.best.certificate.definiteness == Definiteness.VIOLATED:
+            return Status.INDEFINITE
+        if log.best.certificate.error <= log.tol:
+            return Status.OPTIMAL
+        if status != Status.OPTIMAL:
+            return status
+        left = attempt.steps - (len(log.history) - before)
+        attempt = Attempt(log.best.alpha, log.best.theta, left)
+    return Status.INACCURATE
 
 
 def warn_if_short(solution: Solution, tol: float) -> None:
-    if solution.status == "optimal":
+    if solution.status == Status.OPTIMAL:
         return
     shortfall = f"at a duality gap of {solution.gap:.2g}, above tol={tol:g}"
     if solution.gap <= tol:
@@ -140,25 +136,30 @@ def warn_if_short(solution: Solution, tol: float) -> None:
     )
 
 
-def _conclude(problem: Problem, log: Log, method: str, stopped: str) -> Solution:
-    """Only the whole certificate can make the status "optimal"."""
-    best, certificate = log.best, log.best.certificate
-    status = "inaccurate" if stopped == "optimal" else stopped
-    if certificate.error <= log.tol and stopped != "time_limit":
-        status = "optimal"
-    alpha, theta = best.alpha.T.reshape(problem.y.shape).copy(), best.theta.copy()
+def _solution(problem: Problem, log: Log, method: str, status: Status) -> Solution:
+    best = log.best
+    alpha = best.alpha.T.reshape(problem.y.shape).copy()
+    theta = best.theta.copy()
     alpha.flags.writeable = theta.flags.writeable = False
-    intercept = float(best.intercepts[0]) if problem.y.ndim == 1 else np.array(best.intercepts)
-    bounds = certificate.primal, certificate.dual, certificate.gap
-    kernels = certificate.definiteness, coefficients(problem.bank, alpha), problem.bank.labels
     return Solution(
-        alpha, theta, intercept, *bounds, Status(status), tuple(log.history), method, *kernels
+        alpha=alpha,
+        theta=theta,
+        intercept=float(best.intercepts[0]) if problem.y.ndim == 1 else np.array(best.intercepts),
+        primal=best.certificate.primal,
+        dual=best.certificate.dual,
+        gap=best.certificate.gap,
+        status=status,
+        history=tuple(log.history),
+        method=method,
+        definiteness=best.certificate.definiteness,
+        coefficients=coefficients(problem.bank, alpha),
+        labels=problem.bank.labels,
     )
 
 
-def _start(problem: Problem, solution: Solution | None) -> tuple[Any, Any]:
+def _first_attempt(problem: Problem, solution: Solution | None, steps: int) -> Attempt:
     if solution is None:
-        return None, None
+        return Attempt(None, None, steps)
     if (solution.alpha.shape, len(solution.theta)) != (problem.y.shape, problem.M):
         raise ValueError("warm_start solves a problem with other examples, tasks or kernels.")
-    return problem.by_task(solution.alpha), solution.theta
+    return Attempt(problem.by_task(solution.alpha), solution.theta, steps)

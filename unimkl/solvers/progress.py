@@ -1,7 +1,8 @@
 """What a solve has achieved so far."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -10,81 +11,109 @@ from unimkl.arrays import Array
 from unimkl.banks import Products
 from unimkl.certificate import Certificate, confirm
 from unimkl.problem import Problem
-from unimkl.solution import Record
+from unimkl.runtime import seconds_left
+from unimkl.solution import Record, Status
 
 _PATIENCE = 25  # iterations without progress
+# Progress is an error below `_LOWER` of the least so far, or a gain in a bound that is more than
+# rounding and more than `_GAIN` of the squared gap, which counts as at most `_WIDE_GAP`.
+_LOWER = 0.99
+_ROUNDING = 1e-14
+_GAIN = 1e-3
+_WIDE_GAP = 0.1
+_FALLING = 0.7  # of the least error so far
+_NEGATIVE = 100  # times its rounding error, beyond which a negative form is the kernel's fault
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A model with its certificate, and what `confirm` can reuse of the last read."""
+
     alpha: Array
     theta: Array
     intercepts: Array
     certificate: Certificate
     products: Products | None = None
-
-    @property
-    def error(self) -> float:
-        return self.certificate.error
+    matrix: Array | None = None
 
 
 class Log:
-    """The clock, history and best candidate of a solve, across all the methods it tries."""
+    """The history and the best candidate of a solve, across all the methods that it tries."""
 
-    best: Candidate
-
-    def __init__(self, tol: float, bar: tqdm | None) -> None:
-        self.tol, self.bar = tol, bar
-        self.started = time.perf_counter()
+    def __init__(self, tol: float, bar: tqdm | None = None) -> None:
+        self.tol = tol
+        self.bar = bar
         self.history: list[Record] = []
+        self._started = time.perf_counter()
+        self._best: Candidate | None = None
+
+    @property
+    def best(self) -> Candidate:
+        """The last that is within the tolerance, or else the nearest to it."""
+        assert self._best is not None
+        return self._best
 
     def add(self, candidate: Candidate) -> None:
-        if not self.history or self._rank(candidate) <= self._rank(self.best):
-            self.best = candidate
-        c = candidate.certificate
-        self.history.append(Record(time.perf_counter() - self.started, c.primal, c.dual, c.gap))
+        if self._best is None or self._rank(candidate) <= self._rank(self._best):
+            self._best = candidate
+        found = candidate.certificate
+        seconds = time.perf_counter() - self._started
+        self.history.append(Record(seconds, found.primal, found.dual, found.gap))
         if self.bar is not None:
-            self.bar.set_postfix_str(f"gap {c.gap:.1e}", refresh=False)
+            self.bar.set_postfix_str(f"gap {found.gap:.1e}", refresh=False)
             self.bar.update()
 
     def confirm(self, problem: Problem) -> None:
         """Give the best candidate its whole certificate."""
         best = self.best
-        certificate = confirm(problem, best.alpha, best.theta, best.intercepts, best.products)
-        self.best = Candidate(best.alpha, best.theta, best.intercepts, certificate)
+        whole = confirm(
+            problem, best.alpha, best.theta, best.intercepts, best.products, best.matrix
+        )
+        self._best = replace(best, certificate=whole, products=None, matrix=None)
 
     def _rank(self, candidate: Candidate) -> tuple[float, float]:
-        return max(candidate.certificate.gap, self.tol), max(candidate.error, self.tol)
+        found = candidate.certificate
+        return max(found.gap, self.tol), max(found.error, self.tol)
 
 
-class Trend:
-    """How one method's certificates move.
+class Trend(NamedTuple):
+    """How one method's certificates have moved.
 
     Attributes:
-        error: The latest candidate's.
-        brisk: Whether it was well below all before it.
-        caution: Shrinks with each setback, since SMO's roughness may be the cause.
+        error: The latest one's.
+        falling: Whether it was well below all before it.
+        setbacks: How many were no better than one before them.
+        idle: The iterations since the last progress.
     """
 
-    def __init__(self, baseline: float) -> None:
-        self._baseline = baseline
-        self.error = self._least = self._primal = np.inf
-        self._dual, self._idle = -np.inf, 0
-        self.caution, self.brisk = 1.0, False
+    baseline: float
+    error: float = np.inf
+    falling: bool = False
+    setbacks: int = 0
+    idle: int = 0
+    least_error: float = np.inf
+    least_primal: float = np.inf
+    greatest_dual: float = -np.inf
 
-    def update(self, candidate: Candidate) -> None:
-        c, error = candidate.certificate, candidate.error
-        gain = max(self._primal - c.primal, c.dual - self._dual)
-        moved = error < 0.99 * self._least or gain > (1e-3 * min(c.gap, 0.1) ** 2 + 1e-14) * abs(
-            c.primal - self._baseline
+    def after(self, found: Certificate) -> "Trend":
+        gain = max(self.least_primal - found.primal, found.dual - self.greatest_dual)
+        notable = _GAIN * min(found.gap, _WIDE_GAP) ** 2 + _ROUNDING
+        gained = gain > notable * abs(found.primal - self.baseline)
+        return Trend(
+            baseline=self.baseline,
+            error=found.error,
+            falling=found.error < _FALLING * self.least_error,
+            setbacks=self.setbacks if found.error < self.least_error else self.setbacks + 1,
+            idle=0 if gained or found.error < _LOWER * self.least_error else self.idle + 1,
+            least_error=min(found.error, self.least_error),
+            least_primal=min(self.least_primal, found.primal),
+            greatest_dual=max(self.greatest_dual, found.dual),
         )
-        self._idle = 0 if moved else self._idle + 1
-        self.brisk = error < 0.7 * self._least
-        if error >= self._least:
-            self.caution = max(self.caution / 3, 1e-9)
-        self.error, self._least = error, min(error, self._least)
-        self._primal, self._dual = min(self._primal, c.primal), max(self._dual, c.dual)
 
-    @property
-    def stalled(self) -> bool:
-        return self._idle > _PATIENCE
+    def reason_to_stop(self, products: Products) -> Status | None:
+        if seconds_left() <= 0:
+            return Status.TIME_LIMIT
+        if self.idle <= _PATIENCE:
+            return None
+        negative = (products.forms < -_NEGATIVE * products.noise).any()
+        return Status.INDEFINITE if negative else Status.STALLED

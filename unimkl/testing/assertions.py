@@ -11,14 +11,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unimkl.arguments import instance
-from unimkl.arrays import Array
-from unimkl.certificate import Certificate, certify
+from unimkl.arrays import EPSILON, TINY, Array
+from unimkl.certificate import Certificate, checked_model, confirm
 from unimkl.definiteness import Definiteness
 from unimkl.losses import Loss
 from unimkl.losses import checks as loss_checks
 from unimkl.norms import Norm
 from unimkl.norms import checks as norm_checks
-from unimkl.problem import Problem, conjugate_variables
+from unimkl.problem import Problem
+from unimkl.testing.plain import plain_certificate
+
+_DENSE_ROWS = 2000  # up to which the eigenvalues take a second
+_DENSE_ENTRIES = 1e8
+_NO_SWAY = 0.01  # of tol
+_FEASIBLE = 1e-6  # the relative violation from which a constraint is reported
 
 
 def assert_optimal(
@@ -35,7 +41,8 @@ def assert_optimal(
     """
     __tracebackhide__ = True
     with _as_assertion():
-        found = certify(problem, alpha, theta, intercept)
+        problem = problem.current()
+        found = _judged(problem, alpha, theta, intercept, tol)
     if found.error <= tol:
         return found
     if found.definiteness == Definiteness.VIOLATED:
@@ -46,13 +53,12 @@ def assert_optimal(
             f"norm and its dual is {2 * found.weight_gap:.3g}, above tol={tol:g}. The duality gap "
             f"is only {found.gap:.3g}, but at small C it says little about the weights."
         )
-    problem = problem.current()
     lines = [
         f"Not optimal: the relative duality gap is {found.gap:.3g}, above tol={tol:g} "
         f"(primal {found.primal:.9g}, dual {found.dual:.9g})."
     ]
     by_task, theta = problem.by_task(alpha), np.asarray(theta, dtype=float)
-    lines += _violations(problem, by_task, theta, min(tol, 1e-6))
+    lines += _violations(problem, by_task, theta, min(tol, _FEASIBLE))
     if np.isfinite(found.dual):
         lines += _slacks(problem, by_task, theta, np.asarray(intercept, dtype=float), found, tol)
     signed = np.asarray(alpha, dtype=float)
@@ -67,7 +73,7 @@ def assert_optimal(
         "alpha lacks the labels' signs": (signed * np.sign(problem.y), theta, intercept),
         "the intercept has the wrong sign": (signed, theta, np.negative(intercept)),
     }.items():
-        if certify(problem, *repaired).error <= tol:
+        if _judged(problem, *repaired, tol).error <= tol:
             lines.append(f"Cause: {mistake}. With that mended, the candidate passes.")
     raise AssertionError("\n  ".join(lines))
 
@@ -97,6 +103,27 @@ def assert_dual_pair(norm: Norm, M: int = 4) -> None:
     with _as_assertion():
         norm_checks.absolute_norm(norm, M)
         norm_checks.dual_pair(Programs(norm, M).dual, norm.dual, M)
+
+
+def _judged(
+    problem: Problem, alpha: ArrayLike, theta: ArrayLike, b: ArrayLike, tol: float
+) -> Certificate:
+    """The plain certificate, unless the problem is too large for it or rounding could sway it."""
+    alpha, theta, b = checked_model(problem, alpha, theta, b)
+    bank = problem.bank
+    if bank.n <= _DENSE_ROWS and bank.M * bank.n**2 <= _DENSE_ENTRIES:
+        grams = [bank.gram(m) for m in range(bank.M)]
+        plain = plain_certificate(problem, grams, alpha.T, theta, b)
+        errors = bank.entry_errors + EPSILON * bank.peaks
+        mass, weights = np.abs(alpha).sum(), np.abs(theta) * np.maximum(np.abs(theta), 1)
+        rounding = weights @ errors * mass * max(mass, problem.costs.sum())
+        length = sum(
+            weight * np.vdot(alpha @ K, alpha) for weight, K in zip(theta, grams, strict=True)
+        )
+        sound = plain.definiteness == Definiteness.PROVED and not plain.infeasibility
+        if sound and rounding < _NO_SWAY * tol * length and not problem.fit.total:
+            return plain
+    return confirm(problem, alpha, theta, b)
 
 
 @contextmanager
@@ -130,9 +157,10 @@ def _slacks(
     problem: Problem, alpha: Array, theta: Array, b: Array, found: Certificate, tol: float
 ) -> Iterator[str]:
     """The gap is the sum of two Fenchel–Young slacks: the loss's and the norm's."""
-    heights = np.abs(np.subtract([found.primal, found.dual], problem.baseline))
-    size = max(*heights, np.finfo(float).tiny)
-    products, used = problem.bank.products(alpha), problem.costs > 0
+    heights = np.abs(np.subtract([found.primal, found.dual], problem.fit.baseline))
+    size = max(*heights, TINY)
+    products = problem.bank.products(alpha)
+    used = problem.costs > 0
     u = np.sqrt(np.maximum(products.forms, 0))
     v = np.abs(theta) * u
     length, reach = problem.norm(v), problem.norm.dual(u)
@@ -145,7 +173,7 @@ def _slacks(
         )
     f = products.combined(theta) + b.reshape(-1, 1)
     t, y, costs = f[used], problem.targets[used], problem.costs[used]
-    z = conjugate_variables(alpha, problem.costs, *problem.domain)[used]
+    z = problem.fit.slopes(alpha)[used]
     slack = np.zeros(alpha.shape)
     slack[used] = costs * (problem.loss(t, y) + problem.loss.conjugate(z, y) - z * t) / size
     if abs(slack.sum()) > tol / 2:

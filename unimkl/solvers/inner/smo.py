@@ -1,18 +1,19 @@
-"""Compiled SMO on a dense block.
+"""Sequential minimal optimisation (Platt) of a `QuadraticModel` with a dense kernel.
 
-Every function here works on the same concave problem in the change d of `alpha`:
-
-    max  r'd - ½ d'(K + diag(c))d - kink * |alpha + d|₁,   1'd = 0,   lower ≤ alpha + d ≤ upper
+Each step moves one pair of variables, chosen by the second-order rule of Fan, Chen and Lin.
 """
 
 import numpy as np
 
 from unimkl.arrays import Array
 from unimkl.runtime import compiled
-from unimkl.solvers.box import all_offsets, offsets
+from unimkl.solvers.inner.box import all_offsets, offsets
 
-MAX_BLOCK = 1 << 13
-_LEAST = -(1 << 62) * 2
+MAX_BLOCK = 1 << 13  # variables, whose number must fit in the low bits of a key
+_LEAST = -(1 << 63)
+# The curvature of a pair of equal rows is kept positive by this relative and absolute excess.
+_EXCESS = 1e-15
+_LEAST_CURVATURE = 1e-290
 
 
 @compiled
@@ -30,23 +31,26 @@ def smo(
     """Move pairs, updating `alpha` and `r`; true once no two slopes differ by `tolerance`."""
     n = len(r)
     rise, fall = all_offsets(alpha, lower, upper, kink)
-    diagonal, best = np.empty(n), _LEAST
+    diagonal = np.empty(n)
+    best = _LEAST
     for k in range(n):
-        # The excess keeps the curvature of a pair of equal rows positive.
-        diagonal[k] = (K[k, k] + c[k]) * (1 + 1e-15) + 1e-290
+        diagonal[k] = (K[k, k] + c[k]) * (1 + _EXCESS) + _LEAST_CURVATURE
         best = max(best, _key(r[k] + rise[k], k))
     for _ in range(steps):
         i = best & (MAX_BLOCK - 1)
-        top, Ki, own = r[i] + rise[i], K[i], diagonal[i]
+        top = r[i] + rise[i]
+        Ki = K[i]
+        own = diagonal[i]
 
         # Second-order selection: the partner j that promises the largest gain.
-        best, violated = _LEAST, 0
+        best = _LEAST
+        violators = 0
         for k in range(n):
             slope = top - (r[k] + fall[k])
-            violated += slope > tolerance
+            violators += 1 if slope > tolerance else 0
             gain = slope * slope / abs(own + diagonal[k] - 2 * Ki[k])
             best = max(best, _key(gain if slope > 0 else -1.0, k))
-        if violated == 0:
+        if violators == 0:
             return True
         j = best & (MAX_BLOCK - 1)
         Kj = K[j]

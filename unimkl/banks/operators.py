@@ -1,9 +1,10 @@
-"""The weighted sum of the kernels, in the forms that SMO reads."""
+"""The weighted sum of the kernels, in the forms that an inner solver reads."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,20 +12,37 @@ from unimkl.arrays import Array, Indices
 from unimkl.kernels.tiles import spans
 from unimkl.runtime import compiled, in_parallel
 
+if TYPE_CHECKING:
+    from unimkl.banks.low_rank import FeatureOperator
 
-class Combined(Protocol):
+_GATHER_COST = 8  # of one scattered entry, in entries that are read in a row
+
+
+class Operator(ABC):
     """K_theta for one theta."""
 
+    #: Whether the rows that it has once computed are kept.
+    holds_rows = False
+
+    @property
+    def features(self) -> "FeatureOperator | None":
+        """The same kernel as Z'Z, if its features Z are at hand."""
+        return None
+
+    @abstractmethod
     def block(self, index: Indices) -> Array:
         """A new array holding K[index][:, index]."""
 
+    @abstractmethod
     def apply(self, index: Indices, coef: Array) -> Array:
         """A new array holding coef @ K[index]."""
 
 
 @dataclass
-class Dense:
+class Dense(Operator):
     """`factor * matrix`, held in memory."""
+
+    holds_rows = True
 
     matrix: Array
     factor: float = 1.0
@@ -37,8 +55,8 @@ class Dense:
 
 
 @dataclass
-class Sum:
-    terms: list[Combined]
+class Sum(Operator):
+    terms: list[Operator]
     n: int
 
     def block(self, index: Indices) -> Array:
@@ -51,12 +69,14 @@ class Sum:
         return sum((term.apply(index, coef) for term in self.terms), np.zeros(self.n))
 
 
-class Cached:
+class Cached(Operator):
     """Rows computed on demand, within `budget` bytes; the least recently used make way.
 
     `fill(index, matrix, slots)` writes rows of K_theta to `matrix[slots]`. `direct` gives a block,
     if there is a cheaper way to it than through its rows.
     """
+
+    holds_rows = True
 
     def __init__(
         self,
@@ -67,7 +87,8 @@ class Cached:
         dtype: type = float,
     ) -> None:
         capacity = int(np.clip(budget // (np.dtype(dtype).itemsize * n), 1, n))
-        self.fill, self.direct = fill, direct
+        self.fill = fill
+        self.direct = direct
         self.rows: Array = np.empty((capacity, n), dtype)
         self.owner = np.full(capacity, n)  # n stands for nobody
         self.used = np.zeros(capacity, dtype=int)
@@ -91,7 +112,9 @@ class Cached:
         """Slots for rows that are not held, which the caller must fill."""
         freed = np.argsort(self.used, kind="stable")[: len(index)]
         self.slot[self.owner[freed]] = -1
-        self.owner[freed], self.slot[index], self.used[freed] = index, freed, self.used.max() + 1
+        self.owner[freed] = index
+        self.slot[index] = freed
+        self.used[freed] = self.used.max() + 1
         return freed
 
     def _slots(self, index: Indices) -> Indices:
@@ -104,7 +127,9 @@ class Cached:
 
 def gather(matrix: Array, rows: Indices, columns: Indices, factor: float, out: Array) -> Array:
     """out = factor * matrix[rows][:, columns]."""
-    in_parallel(lambda *part: _gather(matrix, rows, columns, factor, out, *part), 8 * out.size)
+    in_parallel(
+        lambda *part: _gather(matrix, rows, columns, factor, out, *part), _GATHER_COST * out.size
+    )
     return out
 
 
@@ -132,7 +157,8 @@ def _add_rows(
         for j in range(len(out)):
             out[j] += ca * a[j] + cb * b[j] + cc * c[j] + cd * d[j]
     for k in range(whole + part, len(index), parts):
-        a, ca = matrix[index[k]], coef[k]
+        a = matrix[index[k]]
+        ca = coef[k]
         for j in range(len(out)):
             out[j] += ca * a[j]
 

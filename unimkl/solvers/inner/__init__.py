@@ -1,0 +1,8 @@
+"""Inner solvers, which find alpha while the kernel weights stay fixed."""
+
+from unimkl.solvers.inner.base import Goal, InnerResult, InnerSolver, InnerStart
+from unimkl.solvers.inner.by_task import assessed
+from unimkl.solvers.inner.features import FeatureNewton
+from unimkl.solvers.inner.working_sets import SMO
+
+__all__ = ["SMO", "FeatureNewton", "Goal", "InnerResult", "InnerSolver", "InnerStart", "assessed"]

@@ -1,0 +1,94 @@
+"""The interface of an inner solver. At fixed weights it finds
+
+J(θ) = max over feasible α of  −L*(−α) − ½ Σ_t α_t'K_θα_t.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from unimkl.arrays import Array
+from unimkl.banks import Operator, Products
+from unimkl.fits import DataFit
+
+_SHORTEST = 1e-7  # ‖w‖² counts as at least this share of the objective, since it may be 0
+
+
+class InnerStart(NamedTuple):
+    """A feasible alpha and its outputs K_theta alpha, both of shape (T, n).
+
+    `memory` is that of the same solver's last result, or None.
+    """
+
+    alpha: Array
+    outputs: Array
+    memory: object = None
+
+
+class Goal(NamedTuple):
+    """When to stop.
+
+    Attributes:
+        accuracy: The relative duality gap to reach at these weights.
+        tol: That of the whole solve.
+        floor: The least size that the objective counts as.
+        deadline: The `time.time()` at which to stop anyway.
+    """
+
+    accuracy: float
+    tol: float
+    floor: float
+    deadline: float
+
+    def gap(self, primal: float, dual: float, form: float) -> float:
+        """The absolute gap to reach: `accuracy` of the objective or of ‖w‖², whichever is less.
+
+        Against the objective alone, a small C would leave alpha too rough to judge kernels by.
+        """
+        size = max(abs(primal), abs(dual), self.floor)
+        return self.accuracy * min(size, max(form, _SHORTEST * size, self.floor))
+
+
+class Curvature(Protocol):
+    """How alpha responds to the weights, which is what a Newton step on J needs."""
+
+    def factor(
+        self, kernel: Operator, products: Products, theta: Array, most: int, stride: float
+    ) -> Array:
+        """W such that W'W is the Hessian of J, from about `most` examples of each task.
+
+        `stride` is the relative length of the step that is planned.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class InnerResult:
+    """An approximate solution at fixed weights.
+
+    Attributes:
+        alpha, outputs: A feasible alpha and K_theta alpha, of shape (T, n).
+        intercepts: One for each task.
+        lower, upper: Bounds on J(theta), measured from the data fit's baseline.
+        curvature: The second derivatives of J.
+        memory: Whatever the solver wants back at its next start.
+    """
+
+    alpha: Array
+    outputs: Array
+    intercepts: Array
+    lower: float
+    upper: float
+    curvature: Curvature
+    memory: object = None
+
+
+class InnerSolver(ABC):
+    """It keeps no state, so one object can serve many solves."""
+
+    def suits(self, fit: DataFit, kernel: Operator) -> bool:
+        """Whether it can solve this data fit with this kernel."""
+        return True
+
+    @abstractmethod
+    def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
+        """Improve on `start`, whose arrays it must not change."""
