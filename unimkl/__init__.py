@@ -1,7 +1,7 @@
 """Multiple kernel learning for any loss and norm, certified by the duality gap."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from unimkl.certificate import Certificate, certify
 from unimkl.problem import Problem
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         MKLRegressor,
         MKLRegressorCV,
     )
+    from unimkl.storage import load, save
 
 __all__ = [
     "Certificate",
@@ -29,13 +30,17 @@ __all__ = [
     "Problem",
     "Solution",
     "certify",
+    "load",
+    "save",
     "solve",
     "solve_path",
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """The upper layers load on first use, which keeps `import unimkl` quick."""
+    if name in ("load", "save"):
+        return getattr(importlib.import_module("unimkl.storage"), name)
     if name in __all__:
         return getattr(importlib.import_module("unimkl.estimators"), name)
     if name in ("estimators", "plots", "testing", "theory"):

@@ -1,32 +1,28 @@
 """Tables as users hold them: data frames of any library, arrays, sparse matrices and lists."""
 
-from collections.abc import Hashable
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Number
-from typing import Any
+from typing import NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_into_series, is_pandas_like_dataframe
+from narwhals.dtypes import DType
 from scipy import sparse
 
 from unimkl.arrays import Array, Data, Indices
 
+_NUMBERS = "biuf"  # NumPy's kinds of real number
 
-class Frame:
-    """A data frame, read through narwhals. `names` may repeat, and need not be text."""
 
-    def __init__(self, native: Data) -> None:
-        self.native = native
-        if is_pandas_like_dataframe(native):  # the one kind whose names narwhals may refuse
-            self.names: list[Hashable] = list(native.columns)
-            native = native.set_axis([str(j) for j in range(len(self.names))], axis=1)
-            self._frame = nw.from_native(native, eager_only=True)
-        else:
-            self._frame = nw.from_native(native, eager_only=True)
-            self.names = list(self._frame.columns)
-        self._keys = np.array(self._frame.columns, dtype=object)
-        self.shape: tuple[int, int] = self._frame.shape
+class NamedColumns(ABC):
+    """A table whose columns differ in type. `names` may repeat, and need not be text."""
+
+    names: list[Hashable]
+    shape: tuple[int, int]
 
     @cached_property
     def places(self) -> dict[Hashable, list[int]]:
@@ -36,26 +32,130 @@ class Frame:
             places.setdefault(name, []).append(place)
         return places
 
+    @abstractmethod
     def values(self, columns: slice | Indices = slice(None)) -> Array:
         """The columns at these positions: as numbers if all are, and otherwise as objects."""
+
+
+class Frame(NamedColumns):
+    """A data frame, read through narwhals."""
+
+    def __init__(self, native: Data) -> None:
+        self.native = native
+        if is_pandas_like_dataframe(native):  # the one kind whose names narwhals may refuse
+            self.names = native.columns.tolist()
+            native = native.set_axis([str(j) for j in range(len(self.names))], axis=1)
+            self._frame = nw.from_native(native, eager_only=True)
+        else:
+            self._frame = nw.from_native(native, eager_only=True)
+            self.names = list(self._frame.columns)
+        self._keys = np.array(self._frame.columns, dtype=object)
+        self.shape = self._frame.shape
+
+    def values(self, columns: slice | Indices = slice(None)) -> Array:
         keys = self._keys[columns].tolist()
-        if len(set(keys)) == len(keys) > 1 and not self.other_than_numbers:
+        if len(set(keys)) == len(keys) > 1 and self._numeric[columns].all():
             whole = len(keys) == len(self._keys) and keys == self._keys.tolist()
             block = (self._frame if whole else self._frame[:, keys]).to_numpy()
-            if block.dtype.kind in "biuf":
+            if block.dtype.kind in _NUMBERS:
                 return block
-        parts = [self._frame.get_column(key).to_numpy() for key in keys]
-        if not parts:
+        if not keys:
             return np.empty((self.shape[0], 0))
-        if len({part.dtype.kind in "biuf" for part in parts}) > 1:
-            parts = [part.astype(object) for part in parts]
-        return np.column_stack([part if part.ndim == 1 else objects(part) for part in parts])
+        return _side_by_side([self._frame.get_column(key).to_numpy() for key in keys])
 
-    @cached_property
+    def alike_columns(self, columns: Indices) -> list[Indices]:
+        """These positions, in sets whose `values` can be read together without changing them."""
+        if self._numeric[columns].all():
+            return [columns]
+        sets: dict[Hashable, list[int]] = {}
+        for place in columns.tolist():
+            sets.setdefault(self._types[place] if self._numeric[place] else place, []).append(place)
+        return [np.array(places) for places in sets.values()]
+
+    @property
     def other_than_numbers(self) -> list[int]:
         """The positions of the columns whose type is not numeric."""
-        kinds = enumerate(self._frame.schema.values())
-        return [place for place, kind in kinds if not (kind.is_numeric() or kind == nw.Boolean)]
+        return np.flatnonzero(~self._numeric).tolist()
+
+    @cached_property
+    def _types(self) -> list[DType]:
+        return list(self._frame.schema.values())
+
+    @cached_property
+    def _numeric(self) -> Array:
+        if is_pandas_like_dataframe(self.native):  # narwhals is slow to list a wide frame's types
+            kinds = [dtype.kind for dtype in self.native.dtypes.tolist()]
+            if all(kind in _NUMBERS for kind in kinds):
+                return np.ones(len(kinds), dtype=bool)
+        return np.array([kind.is_numeric() or kind == nw.Boolean for kind in self._types], bool)
+
+
+class ColumnSet(NamedTuple):
+    """Columns of one type, at these ascending positions of a table."""
+
+    positions: Indices
+    values: Array
+
+
+@dataclass(eq=False)
+class Excerpt(NamedColumns):
+    """A copy of some columns of a table. They keep their names and positions in the whole."""
+
+    names: list[Hashable]
+    shape: tuple[int, int]
+    sets: list[ColumnSet]
+
+    @classmethod
+    def of(cls, X: Frame | Array, columns: Indices) -> "Excerpt":
+        """The columns at these ascending positions."""
+        if isinstance(X, Frame):
+            sets = [ColumnSet(own, np.array(X.values(own))) for own in X.alike_columns(columns)]
+            return cls(X.names, X.shape, sets)
+        return cls([], (X.shape[0], X.shape[1]), [ColumnSet(columns, X[:, columns])])
+
+    @cached_property
+    def held(self) -> Indices:
+        """The positions of the columns that were copied, ascending."""
+        return np.sort(np.concatenate([own.positions for own in self.sets]))
+
+    def numbers(self) -> Array | None:
+        """All that was copied, as float64, if it is all numbers."""
+        if len(self.sets) > 1 or self.sets[0].values.dtype.kind not in _NUMBERS:
+            return None
+        return self.sets[0].values.astype(float, copy=False)
+
+    def values(self, columns: slice | Indices = slice(None)) -> Array:
+        owners, places = self._index[:, columns]
+        if (owners < 0).any():
+            raise ValueError("The model does not hold all the columns that its kernels read.")
+        if not len(owners):
+            return np.empty((self.shape[0], 0))
+        if (owners == owners[0]).all():
+            block = self.sets[owners[0]].values
+            whole = np.array_equal(places, np.arange(block.shape[1]))
+            return block if whole else block[:, places]
+        pairs = zip(owners, places, strict=True)
+        return _side_by_side([self.sets[owner].values[:, place] for owner, place in pairs])
+
+    @cached_property
+    def _index(self) -> Indices:
+        """For each column of the whole, its set and its place in that set; -1 if it is in none."""
+        index = np.full((2, self.shape[1]), -1)
+        for owner, own in enumerate(self.sets):
+            index[0, own.positions] = owner
+            index[1, own.positions] = np.arange(len(own.positions))
+        return index
+
+
+def _side_by_side(columns: list[Array]) -> Array:
+    if len({column.dtype.kind in _NUMBERS for column in columns}) > 1:
+        columns = [column.astype(object) for column in columns]
+    return np.column_stack([part if part.ndim == 1 else objects(part) for part in columns])
+
+
+def native(X: Data) -> Data:
+    """X as the user gave it, if it has been wrapped in a `Frame`."""
+    return X.native if isinstance(X, Frame) else X
 
 
 def is_frame(X: object) -> bool:
@@ -67,7 +167,7 @@ def table(X: Data) -> Data:
 
     A list whose items are not rows of one length, such as graphs, becomes a vector of objects.
     """
-    if isinstance(X, Frame) or sparse.issparse(X):
+    if isinstance(X, NamedColumns) or sparse.issparse(X):
         return X
     if is_frame(X):
         return Frame(X)
@@ -78,13 +178,14 @@ def table(X: Data) -> Data:
     return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
 
 
-def objects(items: Any) -> Array:
+def objects(items: Collection[object]) -> Array:
     """A vector of the items, whatever they are."""
     return np.fromiter(items, dtype=object, count=len(items))
 
 
 def take_rows(X: Data, rows: Indices) -> Data:
     """Some rows, in the kind of container that X is."""
+    X = native(X)
     if isinstance(X, list | tuple | range):
         return [X[i] for i in rows.tolist()]
     if sparse.issparse(X):
@@ -96,7 +197,7 @@ def take_rows(X: Data, rows: Indices) -> Data:
     return X[rows] if hasattr(X, "__getitem__") else np.asarray(X)[rows]
 
 
-def _rectangular(items: list[Any] | tuple[Any, ...]) -> bool:
+def _rectangular(items: Sequence[object]) -> bool:
     """Whether the items are all scalars, or all sequences of one length."""
     if all(isinstance(item, str | bytes | Number | np.generic | None) for item in items):
         return True

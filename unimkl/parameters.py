@@ -132,7 +132,7 @@ class Parametrised:
         if not isinstance(other, Parametrised) or type(self) is not type(other):
             return NotImplemented
         ours, theirs = self._public(), other._public()
-        return ours.keys() == theirs.keys() and all(_same(ours[k], theirs[k]) for k in ours)
+        return ours.keys() == theirs.keys() and all(same(ours[k], theirs[k]) for k in ours)
 
     def __hash__(self) -> int:
         numbers = {value for value in self._public().values() if isinstance(value, int | float)}
@@ -196,15 +196,16 @@ def _constructor(init: Callable[..., None]) -> Callable[..., None]:
     return construct
 
 
-def _same(a: Any, b: Any) -> bool:
+def same(a: Any, b: Any) -> bool:
+    """Equality that also suits arrays, and functions that have been pickled."""
     if a is b:
         return True
     if inspect.ismethod(a) and inspect.ismethod(b):
-        return _same(a.__func__, b.__func__) and _same(a.__self__, b.__self__)
+        return same(a.__func__, b.__func__) and same(a.__self__, b.__self__)
     if inspect.isfunction(a) and inspect.isfunction(b):  # unpickling makes a new function
-        return a.__code__ == b.__code__ and all(map(_same, _captured(a), _captured(b)))
+        return a.__code__ == b.__code__ and all(map(same, _captured(a), _captured(b)))
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(_same, a, b))
+        return len(a) == len(b) and all(map(same, a, b))
     if hasattr(a, "__array__") or hasattr(b, "__array__"):
         return np.array_equal(a, b)
     return (a == b) is True

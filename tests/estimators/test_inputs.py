@@ -50,7 +50,7 @@ def test_wide_sparse_input_stays_sparse():
     expected = MKLRegressor(tol=1e-9).fit(wide.toarray(), TARGET).predict(wide.toarray())
     wide.resize((60, 200_000))
     model = MKLRegressor(tol=1e-9).fit(wide, TARGET)
-    assert sparse.issparse(model._source.kernels[0].prepare(wide))
+    assert sparse.issparse(model.kernels_[0].prepare(wide))
     assert model.predict(wide) == approx(expected, abs=1e-3)
 
 

@@ -1,87 +1,108 @@
 """The learnt kernel on new data."""
 
 import copy
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data, Indices
 from unimkl.banks import table
-from unimkl.banks.groups import Group, by_source, is_radial
+from unimkl.banks.groups import Group, is_radial
 from unimkl.banks.radial import reach
-from unimkl.frames import Frame, is_frame
-from unimkl.kernels import spherical, tiles
-from unimkl.kernels.columns import Rows
+from unimkl.frames import Excerpt, Frame, is_frame
+from unimkl.kernels import Kernel, StringKernel, column_sums, spherical, tiles
+from unimkl.kernels.column_sums import ColumnSums
+from unimkl.kernels.columns import Rows, parse
 from unimkl.kernels.exponential import decay
+from unimkl.kernels.support import Support, columns_read, unwrapped
 from unimkl.runtime import in_parallel
+
+# Prepared support rows are kept between calls unless they would repeat each column more often than
+# this. Preparing them anew costs little beside evaluating the kernels.
+_MOST_COPIES = 3
+# Up to this many new rows, and from this many kernels, `ColumnSums` beats a call for each kernel.
+_FEW_ROWS = 16
+_MANY_KERNELS = 20
+_STRIP = 64  # new rows whose distances are held at once
+_DECAY_COST = 4  # of one exponential, in array entries read
 
 
 class LearntKernel:
     """k(x, z) = Σ_m weights[m] k_m(x, z), callable as `k(X, Z)`.
 
-    It holds only the kernels of non-zero weight, and only the rows `X_support`. With
+    It holds only the kernels of non-zero weight, and one copy of the rows `X_support`. With
     `normalize="spherical"` each kernel is scaled to a unit diagonal; the other normalisations
     are part of the weights.
     """
 
     def __init__(
         self,
-        kernels: Sequence[Any],
+        kernels: Sequence[Kernel],
         weights: Array,
-        X_support: Any,
+        X_support: Data,
         *,
         normalize: str | None = None,
     ) -> None:
-        self.M, self.active = len(kernels), np.flatnonzero(weights)
-        self.weights = weights[self.active]
-        used = [copy.copy(kernels[m]) for m in self.active.tolist()]
-        groups = by_source(
-            [spherical(k) for k in used] if normalize == "spherical" else used, X_support
-        )
-        for group in groups:
-            group.A = group.A.copy()  # it may be a view of the caller's data
-        self.groups = [group.by_distance() for group in groups]
+        self.weights = np.array(weights, dtype=float)
+        self.kernels = active_kernels(kernels, weights, normalize)
+        given = isinstance(X_support, Support)
+        self.support: Support = X_support if given else Support.of(self.kernels, X_support)
 
-    def __call__(self, X: Any, Z: Any = None) -> Array:
-        total: Any = 0
-        for group, A in self._prepared(X):
-            if Z is None or Z is X:
-                total += tiles.symmetric(self._summed(group, A), A)
-            else:
-                B = group.kernels[0].read(Z)
-                total += tiles.rectangular(self._summed(group, A, B), A, B)
+    def __call__(self, X: Data, Z: Data = None) -> Array:
+        same = Z is None or Z is X
+        X, Z = _framed(X), _framed(Z)
+        total = np.zeros(())
+        for source in self._sources:
+            A = source.read(X)
+            B = A if same else source.read(Z)
+            for group in source.groups(A):
+                if same:
+                    total = total + tiles.symmetric(self._summed(group, A), A)
+                else:
+                    total = total + tiles.rectangular(self._summed(group, A, B), A, B)
         return total
 
-    def expand(self, X: Any, coef: Array) -> Array:
+    def expand(self, X: Data, coef: Array) -> Array:
         """coef @ k(X_support, X), in blocks, for coef of shape (tasks, support rows)."""
-        total: Any = 0
-        for group, A in self._prepared(X):
+        X = _framed(X)
+        if (terms := self._few_contributions(X, coef)) is not None:
+            return terms.sum(axis=0)
+        total = np.zeros(())
+        for group, A in self._pairs(X):
             if coef.shape[1] == 0:
-                total += np.zeros((len(coef), A.shape[0]))
+                term = np.zeros((len(coef), A.shape[0]))
             elif len(group.members) == 1:
-                total += group.kernels[0].apply(A, group.A, self.weights[group.members[0]] * coef)
+                term = group.kernels[0].apply(A, group.A, self.weights[group.members[0]] * coef)
             else:
-                total += tiles.product(self._summed(group, group.A, A), A, group.A, coef)
+                term = tiles.product(self._summed(group, group.A, A), A, group.A, coef)
+            total = total + term
         return total
 
-    def contributions(self, X: Any, coef: Array) -> Array:
+    def contributions(self, X: Data, coef: Array) -> Array:
         """`expand`, split by kernel: shape (M, tasks, len(X)). Each may have its own `coef`."""
-        pairs = self._prepared(X)
-        coef = np.broadcast_to(coef, (self.M, *coef.shape[-2:]))
-        out = np.zeros((self.M, coef.shape[1], pairs[0][1].shape[0]))
-        for group, A in pairs if coef.shape[2] else ():
-            weights, kernels = self.weights[group.members], self.active[group.members]
-            out[kernels] = weights[:, None, None] * _each(group, A, [coef[m] for m in kernels])
+        X = _framed(X)
+        if (terms := self._few_contributions(X, coef)) is not None:
+            return terms
+        coef = np.broadcast_to(coef, (len(self.weights), *coef.shape[-2:]))
+        out = np.zeros((*coef.shape[:2], _height(X)))
+        for group, A in self._pairs(X):
+            if coef.shape[2]:
+                terms = _each(group, A, [coef[m] for m in group.members])
+                out[group.members] = self.weights[group.members, None, None] * terms
         return out
 
-    def _prepared(self, X: Any) -> list[tuple[Group, Rows]]:
-        X = Frame(X) if is_frame(X) else X
-        pairs = []
-        for groups in self.groups:
-            A = groups[0].kernels[0].read(X)
-            pairs += [(group, A) for group in groups]
-        return pairs
+    def _pairs(self, X: Data) -> Iterator[tuple[Group, Rows]]:
+        """Each group of kernels on the support rows, with the rows of X as it prepares them."""
+        support = self.support
+        excerpt = self._excerpt(X) if isinstance(X, Frame) else None
+        for source, kept in zip(self._sources, self._kept, strict=True):
+            own = source.members[0] in support.prepared
+            A = source.read(X if own or excerpt is None else excerpt)
+            for group in kept or source.groups(source.read(support.rows)):
+                yield group, A
 
     def _summed(self, group: Group, *sets: Rows) -> tiles.Block:
         """Blocks of the group's weighted sum, among the given rows."""
@@ -92,13 +113,142 @@ class LearntKernel:
         polynomials = widths.combine(weights)
         return lambda A, B: table.evaluate(kernel.distances(A, B), widths.grid, polynomials)
 
+    @cached_property
+    def _sources(self) -> list["_Source"]:
+        members: dict[Hashable, list[int]] = defaultdict(list)
+        for m, kernel in self.kernels.items():
+            members[kernel.source(), m in self.support.prepared].append(m)
+        return [_Source(np.array(own), [self.kernels[m] for m in own]) for own in members.values()]
+
+    @cached_property
+    def _kept(self) -> list[list[Group] | None]:
+        """For each source, its groups on the prepared support rows, if those are worth keeping."""
+        support = self.support
+        kept: list[list[Group] | None] = []
+        for source in self._sources:
+            if (first := source.members[0]) in support.prepared:
+                kept.append(source.groups(support.prepared[first]))
+            elif self._overlapping and not source.reads_strings:
+                kept.append(None)
+            else:
+                kept.append(source.groups(source.read(support.rows)))
+        return kept
+
+    @cached_property
+    def _overlapping(self) -> bool:
+        """Whether the kernels' prepared rows would hold too many copies of the same columns."""
+        rows = self.support.rows
+        if rows is None or len(rows.shape) != 2 or len(self._sources) <= _MOST_COPIES:
+            return False
+        readers = np.zeros(rows.shape[1], dtype=np.intp)
+        for source in self._sources:
+            if source.members[0] not in self.support.prepared and not source.reads_strings:
+                readers[columns_read(source.kernels[0], rows)] += 1
+        return bool(readers.sum() > _MOST_COPIES * np.count_nonzero(readers))
+
+    def _excerpt(self, X: Data) -> Excerpt | None:
+        """The columns of X that are read, if X is a dense table laid out like the support rows."""
+        rows = self.support.rows
+        if not (isinstance(rows, Excerpt) and isinstance(X, Frame | np.ndarray)):
+            return None
+        names = X.names if isinstance(X, Frame) else None
+        if X.shape[1:] != rows.shape[1:] or (self._by_name and names != rows.names):
+            return None
+        return Excerpt.of(X, rows.held)
+
+    @cached_property
+    def _by_name(self) -> bool:
+        return any(parse(source.kernels[0].columns)[0] == "names" for source in self._sources)
+
+    def _few_contributions(self, X: Data, coef: Array) -> Array | None:
+        """`contributions` by sums over columns. None if X or the kernels do not suit that."""
+        few = isinstance(X, Frame | np.ndarray) and len(X.shape) == 2 and X.shape[0] <= _FEW_ROWS
+        if not (few and self._column_sums) or (excerpt := self._excerpt(X)) is None:
+            return None
+        assert isinstance(self.support.rows, Excerpt)
+        new, old = excerpt.numbers(), self.support.rows.numbers()
+        if new is None or old is None or not np.isfinite(new).all():
+            return None
+        coef = np.broadcast_to(coef, (len(self.weights), *coef.shape[-2:]))
+        out = np.zeros((*coef.shape[:2], len(new)))
+        try:
+            for members, sums in self._column_sums:
+                weighted = self.weights[members, None, None] * coef[members]
+                for i, x in enumerate(new):
+                    out[members, :, i] = np.einsum("mts,ms->mt", weighted, sums(x, old.T))
+        except FloatingPointError:
+            return None
+        return out
+
+    @cached_property
+    def _column_sums(self) -> list[tuple[Indices, ColumnSums]]:
+        """The positions and the `ColumnSums` of each kind of kernel, if all kernels have one."""
+        rows = self.support.rows
+        if self.support.prepared or not isinstance(rows, Excerpt):
+            return []
+        kinds = {type(kernel) for kernel in self.kernels.values()}
+        if len(self._sources) < _MANY_KERNELS or not kinds <= set(column_sums.KINDS):
+            return []
+        found = []
+        for kind in filter(kinds.__contains__, column_sums.KINDS):
+            kernels = {m: kernel for m, kernel in self.kernels.items() if type(kernel) is kind}
+            columns = [rows.held.searchsorted(columns_read(k, rows)) for k in kernels.values()]
+            sums = ColumnSums(list(kernels.values()), columns, len(rows.held))
+            found.append((np.array(list(kernels)), sums))
+        return found
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"weights": self.weights, "kernels": self.kernels, "support": self.support}
+
+    def __setstate__(self, state: Mapping[str, object]) -> None:
+        from unimkl.storage.migrations import current_learnt_kernel
+
+        vars(self).update(current_learnt_kernel(state))
+
+
+def active_kernels(
+    kernels: Sequence[Kernel], weights: Array, normalize: str | None
+) -> dict[int, Kernel]:
+    """Copies of the kernels of non-zero weight by their positions, spherical if so normalised."""
+    active = {m: copy.copy(kernels[m]) for m in np.flatnonzero(weights).tolist()}
+    if normalize == "spherical":
+        return {m: spherical(kernel) for m, kernel in active.items()}
+    return active
+
+
+@dataclass(frozen=True, eq=False)
+class _Source:
+    """The kernels, at positions `members`, that prepare rows in the same way."""
+
+    members: Indices
+    kernels: list[Kernel]
+
+    @property
+    def reads_strings(self) -> bool:
+        return isinstance(unwrapped(self.kernels[0]), StringKernel)
+
+    def read(self, X: Data) -> Rows:
+        return self.kernels[0].read(X)
+
+    def groups(self, A: Rows) -> list[Group]:
+        return Group(self.members, self.kernels, A).by_distance()
+
+
+def _framed(X: Data) -> Data:
+    return Frame(X) if is_frame(X) else X
+
+
+def _height(X: Data) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
 
 def _each(group: Group, A: Rows, coefs: list[Array]) -> Array:
     """coef @ k(support, A) for each kernel of the group. Widths share their distances."""
     kernel = group.kernels[0]
     if not is_radial(kernel):
         return kernel.apply(A, group.A, coefs[0])[None]
-    gammas, strips = group.gammas(), tiles.spans(A.shape[0], 64)
+    gammas = group.gammas()
+    strips = tiles.spans(A.shape[0], _STRIP)
     out = np.empty((len(gammas), len(coefs[0]), A.shape[0]))
 
     def task(part: int, parts: int) -> None:
@@ -107,5 +257,5 @@ def _each(group: Group, A: Rows, coefs: list[Array]) -> Array:
             for m, gamma in enumerate(gammas):
                 out[m, :, rows] = coefs[m] @ decay(D.copy(), gamma)
 
-    in_parallel(task, 4 * len(gammas) * A.shape[0] * group.A.shape[0])
+    in_parallel(task, _DECAY_COST * len(gammas) * A.shape[0] * group.A.shape[0])
     return out

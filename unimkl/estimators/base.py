@@ -1,48 +1,43 @@
-"""What the estimators share: data becomes a `Problem`, and its `Solution` becomes predictions."""
+"""What the estimators share: data is `Posed`, solved, and kept as one `Fitted` record."""
 
 import copy
-import time
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import KW_ONLY, dataclass, fields
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from unimkl.arguments import flag, number, positive, row_weights
+from unimkl.arguments import number, row_weights
 from unimkl.arrays import Array, Data
 from unimkl.banks import Bank
 from unimkl.banks.normalisation import check_normalisation
-from unimkl.banks.planning import KernelNames
-from unimkl.estimators.expansion import Expansion, coefficients
-from unimkl.estimators.inputs import ReadsRows
+from unimkl.banks.planning import KernelNames, checked_kernels
+from unimkl.estimators.attributes import FittedAttributes
+from unimkl.estimators.computed import Computed, default_kernels, fitted_kernels
+from unimkl.estimators.fitted import Fitted
+from unimkl.estimators.inputs import Layout, new_rows, training_rows
+from unimkl.estimators.posed import Posed
 from unimkl.estimators.precomputed import Precomputed
-from unimkl.estimators.stack import KernelStack
-from unimkl.estimators.targets import Targets
-from unimkl.estimators.workers import spread
+from unimkl.estimators.stack import as_stack
+from unimkl.estimators.targets import Coding, Targets
+from unimkl.estimators.tasks import Task, solve_separately
+from unimkl.estimators.unsupplied import require_supplied
 from unimkl.kernels import Kernel
 from unimkl.labels import aligned
 from unimkl.losses import Loss
 from unimkl.norms import LpWeights, Norm
-from unimkl.problem import SOLVER_VECTORS, Problem, check_tasks
-from unimkl.runtime import Deadline, check_time, deadline, seconds_left, until
+from unimkl.problem import Problem
+from unimkl.runtime import Deadline, until
 from unimkl.solution import Solution
-from unimkl.solvers.choice import choose
 from unimkl.solvers.methods import Options, run, warn_if_short
-
-_SOLUTION_VECTORS = 8  # of length n, for one task: its targets, alpha, and their copies
 
 
 @dataclass(repr=False, eq=False)
-class BaseMKL(ReadsRows, BaseEstimator):
+class BaseMKL(FittedAttributes):
     """The parameters, attributes and methods of every estimator.
 
     Args:
@@ -84,164 +79,188 @@ class BaseMKL(ReadsRows, BaseEstimator):
 
     if TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> Any: ...  # the parameters that subclasses add
+        @property
+        def p(self) -> float | None:
+            """A parameter, or the choice of cross-validation."""
 
-    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Data, y: Data = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the kernel weights and the model. A weight counts as that many copies of a row."""
         with self._time_limit():
-            return self._fit(X, y, sample_weight)
-
-    def _fit(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> Self:
-        X, bank, statements = self._pose(X, y, sample_weight)
-        options = self._options()
-        if len(statements) == 1:
-            problem = Problem(bank, **statements[0])
-            solutions = [run(problem, options)]
-            self._settle(problem, solutions[0])
-            warn_if_short(solutions[0], options.tol)
-        else:
-            solutions = _solve_tasks(bank, statements, options, self.n_jobs)
-        self._adopt(X, solutions)
+            self._forget()
+            self._record = self._solve(self._pose(X, y, sample_weight))
         return self
 
-    def _time_limit(self) -> AbstractContextManager[None]:
-        given = self.time_limit
-        seconds = np.inf if given is None else number("time_limit", given, 0, np.inf)
-        return until(Deadline.after(seconds))
-
-    @property
-    def kernel_names_(self) -> list[str]:
-        return list(self._names)  # formatted on demand: thousands would cost as much as a fit
-
-    @property
-    def kernels_(self) -> list[Kernel]:
-        check_is_fitted(self)
-        if isinstance(self._source, Precomputed):
-            raise AttributeError("A model of precomputed kernels has no kernels_.")
-        return [copy.copy(kernel) for kernel in self._source.kernels]
-
     def problem(
-        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
+        self, X: Data, y: Data = None, sample_weight: ArrayLike | None = None
     ) -> Problem | list[Problem]:
         """The `Problem` that `fit` solves, or a list if not `joint`. The estimator is unchanged."""
-        _, bank, statements = copy.copy(self)._pose(X, y, sample_weight)
-        return _one_or_all([Problem(bank, **statement) for statement in statements])
+        posed = self._pose(X, y, sample_weight)
+        problems = [task.on(posed.bank) for task in posed.tasks]
+        return problems[0] if len(problems) == 1 else problems
 
-    def bank(self, X: Any) -> Bank:
+    def bank(self, X: Data) -> Bank:
         """The kernels on the training rows X, with the widths and scales that `fit` found."""
-        X = self._new_rows(X)
-        spherical = self.normalize if self.normalize == "spherical" else None
-        return self._source.bank(X, spherical, None, self.cache_size).rescaled(self.kernel_scales_)
+        spherical = "spherical" if self.normalize == "spherical" else None
+        bank = self._fitted.source.bank(self._new_rows(X), spherical, None, self.cache_size)
+        return bank.rescaled(self._fitted.scales)
 
-    def contributions(self, X: Any) -> Array:
+    def contributions(self, X: Data) -> Array:
         """Each kernel's part of the decision values: (rows, M), or (rows, M, tasks).
 
         Their sum over axis 1, plus `intercept_`, is the decision function.
         """
-        X = self._new_rows(X)
-        terms = self._expansion.terms(X).transpose(2, 0, 1) * self._unit
-        return terms[:, :, 0] if self._single else terms
+        return self._fitted.contributions(self._new_rows(X))
 
-    def learnt_kernel(self, X: Any, Z: Any = None) -> Any:
+    def learnt_kernel(self, X: Data, Z: Data = None) -> Array | float:
         """The matrix of Σ_m theta_m k_m(X[i], Z[j]), or one for each task if not `joint`.
 
         With precomputed kernels there is no Z: the columns are the training examples. Two vectors
         give a number, as `KernelRidge` and `KernelPCA` expect of a callable.
         """
         if _is_one_row(X) and _is_one_row(Z):
-            return self._learnt_kernel(X.reshape(1, -1), Z.reshape(1, -1))[..., 0, 0][()]
-        return self._learnt_kernel(X, Z)
+            return self._learnt_matrix(X.reshape(1, -1), Z.reshape(1, -1))[..., 0, 0][()]
+        return self._learnt_matrix(X, Z)
 
-    def _learnt_kernel(self, X: Data, Z: Data) -> Array:
-        if Z is not None and self._precomputed:
-            raise ValueError("With precomputed kernels, learnt_kernel takes one stack and no Z.")
-        rows = [self._new_rows(X)] if Z is None else [self._new_rows(X), self._new_rows(Z)]
-        weights = np.atleast_2d(self.kernel_weights_ * self.kernel_scales_)
-        return np.asarray(
-            _one_or_all([self._source.learnt(w, rows[0], np.arange(1))(*rows) for w in weights])
-        )
-
-    def _targets(self, y: Any, weight: Array) -> Targets:
-        """What the solver is to fit. May record, as fitted attributes, how to undo the coding."""
-        raise NotImplementedError
+    # What each kind of estimator defines.
 
     def _loss(self) -> Loss:
         raise NotImplementedError
 
-    def _settle(self, problem: Problem, solution: Solution) -> None:
-        """A chance to move `_origin`, once the one problem is solved."""
+    def _targets(self, y: Data, weight: Array) -> Targets:
+        """What the solver is to fit, and how its values turn into outputs."""
+        raise NotImplementedError
 
-    def _tasks(self, targets: Targets) -> list[dict[str, Any]]:
-        """Arguments of `Problem`, for each set of kernel weights."""
-        shared = {"C": positive("C", self.C), "fit_intercept": self.fit_intercept}
-        weight = targets.weight if targets.task_weights is None else targets.task_weights
-        if flag("joint", self.joint) or targets.y.ndim == 1 or targets.y.shape[1] == 1:
-            return [shared | {"y": targets.y, "sample_weight": weight}]
-        columns = zip(targets.y.T, np.broadcast_to(weight.T, targets.y.T.shape), strict=True)
-        return [shared | {"y": y, "sample_weight": w} for y, w in columns]
+    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Task]:
+        """One for each set of kernel weights."""
+        raise NotImplementedError
 
-    def _pose(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None
-    ) -> tuple[Any, Bank, list[dict[str, Any]]]:
-        """Checked X, its normalised bank, and the other arguments of each `Problem` to solve."""
-        self.__dict__.pop("_expansion", None)
+    def _intercept_absorbs_shifts(self) -> bool:
+        """Whether adding a constant to a linear feature would change only the intercept."""
+        return False
+
+    def _final_coding(self, coding: Coding, problem: Problem, solution: Solution) -> Coding:
+        """The coding once a fit's only problem is solved."""
+        return coding
+
+    # The steps of a fit.
+
+    def _time_limit(self) -> AbstractContextManager[None]:
+        given = self.time_limit
+        seconds = np.inf if given is None else number("time_limit", given, 0, np.inf)
+        return until(Deadline.after(seconds))
+
+    def _forget(self) -> None:
+        """A fit that fails leaves no model. One that lacks the user's code does not begin."""
+        require_supplied(vars(self))
+        self._record = None
+
+    def _pose(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> Posed:
+        """Check the parameters and the data, and build the kernels."""
+        require_supplied(vars(self))
         check_normalisation(self.normalize, ("multiplicative", "spherical", "trace"))
         number("cache_size", self.cache_size, 0, np.inf, "(]")
-        loss, norm = self._loss(), LpWeights(self.p) if self.norm is None else self.norm
-        X = self._rows(X, reset=True)
-        y, sample_weight = self._aligned(X, y, sample_weight)
-        targets = self._targets(y, row_weights(sample_weight, X.shape[0]))
-        self._single, self._unit, self._origin = targets.y.ndim == 1, targets.unit, targets.origin
-        self._source = self._choose_source(
-            X, targets.weight, bool(getattr(self, "fit_intercept", False))
-        )
-        statements = [{"loss": loss, "norm": norm} | task for task in self._tasks(targets)]
-        self._refuse_early(statements[0], X.shape[0])
-        bank = self._source.bank(X, self.normalize, targets.weight, self.cache_size)
-        self.kernel_scales_ = bank.scale.copy()
-        given = not self._precomputed and self._listed()
-        self._names = KernelNames([copy.copy(kernel) for kernel in given]) if given else bank.names
-        return X, bank, statements
+        loss = self._loss()
+        norm = LpWeights(cast(float, self.p)) if self.norm is None else self.norm
+        rows, layout = self._training_rows(X)
+        y, sample_weight = self._aligned(rows, y, sample_weight)
+        targets = self._targets(y, row_weights(sample_weight, rows.shape[0]))
+        source = self._source(rows, targets.weight)
+        tasks = self._tasks(targets, loss, norm)
+        tasks[0].check(source.M, self.method, self.backend)
+        bank = source.bank(rows, self.normalize, targets.weight, self.cache_size)
+        given = self._given_kernels()
+        names = KernelNames([copy.copy(kernel) for kernel in given]) if given else bank.names
+        return Posed(rows, bank, tasks, layout, source, names, targets.coding)
+
+    def _solve(self, posed: Posed) -> Fitted:
+        options = self._options()
+        if len(posed.tasks) > 1:
+            return posed.fitted(solve_separately(posed.bank, posed.tasks, options, self.n_jobs))
+        problem = posed.tasks[0].on(posed.bank)
+        solution = run(problem, options)
+        coding = self._final_coding(posed.coding, problem, solution)
+        warn_if_short(solution, options.tol)
+        return replace(posed, coding=coding).fitted([solution])
+
+    def _options(self) -> Options:
+        return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
+
+    @property
+    def _precomputed(self) -> bool:
+        return isinstance(self.kernels, str) and self.kernels == "precomputed"
+
+    def _given_kernels(self) -> list[Kernel] | None:
+        """The user's kernel objects, or None for the default or precomputed kernels."""
+        if self.kernels is None or self._precomputed:
+            return None
+        if not isinstance(self.kernels, list | tuple | Kernel):
+            raise ValueError(
+                f"kernels must be a list of kernels, 'precomputed' or None, not {self.kernels!r}."
+            )
+        return checked_kernels([self.kernels] if isinstance(self.kernels, Kernel) else self.kernels)
+
+    def _training_rows(self, X: Data) -> tuple[Data, Layout]:
+        if not self._precomputed:
+            return training_rows(X, self._given_kernels())
+        stack = as_stack(X)
+        return stack.symmetric() if stack.square else stack, Layout()
 
     def _aligned(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> list[Data]:
         """y and the weights in the order of the rows of precomputed kernels, if all have labels."""
         if not self._precomputed:
             return [y, sample_weight]
-        stack = X if isinstance(X, KernelStack) else KernelStack(X)
-        return aligned(stack.labels, y=y, sample_weight=sample_weight)
+        return aligned(as_stack(X).labels, y=y, sample_weight=sample_weight)
 
-    def _check_tasks(self, tasks: int, n: int) -> None:
-        """Before y is coded. A task with its own weights keeps only its solution in memory."""
-        check_tasks(tasks, n, SOLVER_VECTORS if self.joint else _SOLUTION_VECTORS)
+    def _source(self, rows: Data, weight: Array) -> Computed | Precomputed:
+        if self._precomputed:
+            return Precomputed.of(rows, self.normalize == "spherical")
+        if (given := self._given_kernels()) is None:
+            return Computed(default_kernels(rows, weight), self.normalize)
+        shiftable = self._intercept_absorbs_shifts() and self.normalize in ("multiplicative", None)
+        return Computed(fitted_kernels(given, rows, weight, shiftable), self.normalize)
 
-    def _refuse_early(self, statement: dict[str, Any], n: int) -> None:
-        """What `solve` would refuse for its norm, method or size is not worth computing kernels."""
-        if isinstance(norm := statement["norm"], Norm) and self._source.M:
-            norm.check(self._source.M)
-            y = np.reshape(statement.get("y", np.ones(n)), (n, -1)).T
-            choose(self._options(), statement["loss"], norm, self._source.M, y)
+    # Prediction.
 
-    def _options(self) -> Options:
-        return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
+    def _new_rows(self, X: Data) -> Data:
+        fitted = self._fitted
+        if isinstance(fitted.source, Precomputed):
+            return fitted.source.new_stack(X)
+        return new_rows(X, fitted.source.kernels, fitted.layout, self)
 
-    def _adopt(self, X: Data, solutions: list[Solution]) -> None:
-        self._expansion = Expansion(self._source, X, self.kernel_scales_, solutions)
-        self.support_, coef, intercept = coefficients(solutions)
-        self.solution_ = _one_or_all(solutions)
-        self.kernel_weights_ = np.array(_one_or_all([solution.theta for solution in solutions]))
-        self.dual_coef_ = (coef.T * self._unit).T
-        self.intercept_ = intercept * self._unit + self._origin
-        self.duality_gap_ = max(solution.gap for solution in solutions)
-        self.n_iter_ = max(len(solution.history) for solution in solutions)
+    def _decision_values(self, X: Data) -> Array:
+        """(rows,), or (rows, tasks)."""
+        return self._fitted.outputs(self._new_rows(X))
 
-    def _outputs(self, X: Any) -> Array:
-        """The decision values: (rows,), or (rows, tasks)."""
+    def _learnt_matrix(self, X: Data, Z: Data) -> Array:
+        if Z is not None and self._precomputed:
+            raise ValueError("With precomputed kernels, learnt_kernel takes one stack and no Z.")
+        fitted = self._fitted
         X = self._new_rows(X)
-        outputs = self._expansion(X).T * self._unit + self._origin
-        return outputs[:, 0] if self._single else outputs
+        Z = None if Z is None else self._new_rows(Z)
+        each = [fitted.source.matrix(s.theta * fitted.scales, X, Z) for s in fitted.solutions]
+        return each[0] if len(each) == 1 else np.array(each)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_expansion" in vars(self)
+    # Pickles hold the state that `save` writes. Copies have no need of that translation.
+
+    def __getstate__(self) -> dict[str, object]:
+        from unimkl.storage.pickles import pickled_state
+
+        return pickled_state(self)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        from unimkl.storage.pickles import unpickled_attributes
+
+        self.__dict__.update(unpickled_attributes(type(self), state))
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__dict__.update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -249,10 +268,12 @@ class BaseMKL(ReadsRows, BaseEstimator):
         return tags
 
 
-def chosen_loss(loss: Any, names: Mapping[str, type[Loss]], targets: tuple[str, ...]) -> Loss:
+def chosen_loss(loss: object, names: Mapping[str, type[Loss]], targets: tuple[str, ...]) -> Loss:
     """A loss from an object or a name. None is the first name."""
-    if loss is None or (isinstance(loss, str) and loss in names):
-        return names[loss or next(iter(names))]()
+    if loss is None:
+        loss = next(iter(names))
+    if isinstance(loss, str) and loss in names:
+        return names[loss]()
     if isinstance(loss, Loss) and loss.targets in targets:
         return loss
     raise ValueError(
@@ -260,52 +281,8 @@ def chosen_loss(loss: Any, names: Mapping[str, type[Loss]], targets: tuple[str, 
     )
 
 
-def _solve_tasks(
-    bank: Bank, statements: list[dict[str, Any]], options: Options, n_jobs: int | None
-) -> list[Solution]:
-    """Solve separate problems. Under a time limit each first gets its share of it."""
-    workers, shared = effective_n_jobs(n_jobs), (bank, options)
-    turns = [
-        (task, None, min(workers / (len(statements) - k), 1)) for k, task in enumerate(statements)
-    ]
-    solutions = spread(_solve, shared, turns, n_jobs)
-    unfinished = [k for k, solution in enumerate(solutions) if solution.status == "time_limit"]
-    if unfinished and seconds_left() > 0:
-        turns = [(statements[k], solutions[k], 1.0) for k in unfinished]
-        for k, solution in zip(unfinished, spread(_solve, shared, turns, n_jobs), strict=True):
-            solutions[k] = solution
-    if short := [solution.gap for solution in solutions if solution.status != "optimal"]:
-        warnings.warn(
-            f"{len(short)} of {len(solutions)} tasks stopped at a duality gap of up to "
-            f"{max(short):.2g}. Raise tol, max_iter or time_limit.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
-    return solutions
-
-
-def _solve(
-    shared: tuple[Bank, Options], turn: tuple[dict[str, Any], Solution | None, float]
-) -> Solution:
-    (bank, options), (statement, earlier, share) = shared, turn
-    if earlier is not None and seconds_left() <= 0:
-        return earlier
-    check_time()
-    try:
-        with until(deadline()._replace(stop=time.time() + share * seconds_left())):
-            return run(Problem(bank, **statement), options, earlier)
-    except TimeoutError:
-        if earlier is None:
-            raise
-        return earlier
-
-
 def _is_one_row(X: Data) -> bool:
     """scikit-learn hands a callable kernel each row as a vector, or as a sparse matrix."""
     if sparse.issparse(X):
         return X.ndim == 1 or X.shape[0] == 1
     return isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "biuf"
-
-
-def _one_or_all(items: list[Any]) -> Any:
-    return items[0] if len(items) == 1 else items

@@ -1,8 +1,7 @@
 """Binary, multiclass and multilabel classification."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +11,9 @@ from sklearn.utils import Tags, column_or_1d, compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
 from unimkl.arrays import Array, Data
-from unimkl.estimators.base import BaseMKL, chosen_loss
-from unimkl.estimators.targets import Targets, checked_targets
+from unimkl.estimators.base import chosen_loss
+from unimkl.estimators.supervised import Supervised
+from unimkl.estimators.targets import Coding, Targets, checked_targets
 from unimkl.losses import Hinge, Logistic, Loss, Squared, SquaredHinge
 from unimkl.parameters import has_formula_of
 
@@ -25,31 +25,34 @@ def _is_logistic(model: "Classification") -> bool:
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Classification(ClassifierMixin, BaseMKL):
+class Classification(ClassifierMixin, Supervised):
     """One task of -1 against +1 for two classes, and otherwise one for each class or label."""
 
     loss: Loss | str | None = "hinge"
-    class_weight: Mapping[Any, float] | str | None = None
-    joint: bool = True
-    fit_intercept: bool = True
+    class_weight: Mapping[Hashable, float] | str | None = None
 
-    def decision_function(self, X: Any) -> Array:
+    @property
+    def classes_(self) -> Array:
+        classes = self._fitted.coding.classes
+        assert classes is not None
+        return classes
+
+    def decision_function(self, X: Data) -> Array:
         """(rows,), positive for `classes_[1]`; or (rows, classes), each against the rest."""
-        return self._outputs(X)
+        return self._decision_values(X)
 
-    def predict(self, X: Any) -> Array:
-        scores = self._outputs(X)
-        if self._indicator is not None:
-            return (scores > 0).astype(self._indicator)
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+    def predict(self, X: Data) -> Array:
+        scores = self._decision_values(X)
+        if (indicator := self._fitted.coding.indicator) is not None:
+            return (scores > 0).astype(indicator)
+        chosen = np.where(scores > 0, 1, 0) if scores.ndim == 1 else scores.argmax(axis=1)
+        return self.classes_[chosen]
 
     @available_if(_is_logistic)
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Data) -> Array:
         """Class probabilities, for the logistic loss. Multiclass ones are scaled to sum to 1."""
-        scores = self._outputs(X)
-        if self._indicator is not None:
+        scores = self._decision_values(X)
+        if self._fitted.coding.indicator is not None:
             return expit(scores)
         if scores.ndim == 1:
             return expit(np.column_stack([-scores, scores]))
@@ -62,19 +65,18 @@ class Classification(ClassifierMixin, BaseMKL):
     def _loss(self) -> Loss:
         return chosen_loss(self.loss, _LOSSES, ("labels", "real"))
 
-    def _targets(self, y: Any, weight: Array) -> Targets:
+    def _targets(self, y: Data, weight: Array) -> Targets:
         y = checked_targets(y, len(weight))
         if y.ndim == 2 and y.shape[1] > 1:
             return self._multilabel(y, weight)
         y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-        self._indicator: Any = None  # the dtype of a multilabel y
-        self.classes_ = _classes(y[weight > 0])
-        self._check_tasks(len(self.classes_), len(y))
-        members = y[:, None] == self.classes_
+        classes = _classes(y[weight > 0])
+        self._check_tasks(len(classes), len(y))
         if self.class_weight is not None:
-            weight = self._weighted(y, weight, self.classes_)
-        signs = np.where(members, 1.0, -1.0)
-        return Targets(signs[:, 1] if len(self.classes_) == 2 else signs, weight)
+            weight = self._weighted(y, weight, classes)
+        signs = np.where(y[:, None] == classes, 1.0, -1.0)
+        binary = len(classes) == 2
+        return Targets(signs[:, 1] if binary else signs, weight, Coding(binary, classes=classes))
 
     def _multilabel(self, y: Array, weight: Array) -> Targets:
         self._check_tasks(y.shape[1], len(y))
@@ -84,11 +86,11 @@ class Classification(ClassifierMixin, BaseMKL):
             )
         if len(fixed := np.flatnonzero((y[weight > 0] == y[weight.argmax()]).all(axis=0))):
             raise ValueError(f"Column {fixed[0]} of y has only one class: it never varies.")
-        self._indicator, self.classes_ = y.dtype, np.arange(y.shape[1])
+        coding = Coding(is_vector=False, classes=np.arange(y.shape[1]), indicator=y.dtype.str)
         weights = None
         if self.class_weight is not None:
             weights = np.array([self._weighted(c, weight, np.arange(2)) for c in y.T]).T
-        return Targets(np.where(y == 1, 1.0, -1.0), weight, weights)
+        return Targets(np.where(y == 1, 1.0, -1.0), weight, coding, weights)
 
     def _weighted(self, y: Array, weight: Array, classes: Array) -> Array:
         """Sample weights times class weights. "balanced" counts a row as often as its weight."""

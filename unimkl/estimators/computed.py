@@ -2,17 +2,19 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array, Indices
+from unimkl.arrays import Array, Data
 from unimkl.banks import Bank, LearntKernel, kernel_bank
-from unimkl.frames import take_rows
+from unimkl.banks.learnt import active_kernels
+from unimkl.frames import Frame, is_frame, native
 from unimkl.kernels import Gaussian, Kernel
-from unimkl.kernels.columns import Rows, parse
-from unimkl.kernels.training import moments
+from unimkl.kernels.columns import Columns, Rows, parse
+from unimkl.kernels.support import Support
+from unimkl.kernels.training import Training, moments
+from unimkl.runtime import in_time
 
 _FACTORS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)  # of the gamma SVC takes for standardised data
 
@@ -28,14 +30,25 @@ class Computed:
     def M(self) -> int:
         return len(self.kernels)
 
-    def bank(self, X: Any, normalize: str | None, weight: Array | None, cache_size: float) -> Bank:
+    def bank(self, X: Data, normalize: str | None, weight: Array | None, cache_size: float) -> Bank:
         return kernel_bank(
-            self.kernels, X, normalize=normalize, sample_weight=weight, cache_size=cache_size
+            self.kernels,
+            native(X),
+            normalize=normalize,
+            sample_weight=weight,
+            cache_size=cache_size,
         )
 
-    def learnt(self, weights: Array, X: Any, support: Indices) -> LearntKernel:
-        rows = take_rows(X, support)
-        return LearntKernel(self.kernels, weights, rows, normalize=self.normalize)
+    def support(self, weights: Array, rows: Data) -> Support:
+        """What the kernels of non-zero weight need of these rows."""
+        return Support.of(active_kernels(self.kernels, weights, self.normalize), rows)
+
+    def learnt(self, weights: Array, support: Support | None) -> LearntKernel:
+        return LearntKernel(self.kernels, weights, support, normalize=self.normalize)
+
+    def matrix(self, weights: Array, X: Data, Z: Data) -> Array:
+        """Σ_m weights[m] k_m(X, Z)."""
+        return self.learnt(weights, Support(0, None, {}))(X, Z)
 
 
 class StandardisedGaussian(Gaussian):
@@ -44,11 +57,15 @@ class StandardisedGaussian(Gaussian):
     The factors are the bytes of a float64 vector, so that a family shares and hashes them once.
     """
 
-    def __init__(self, gamma: float, factors: bytes) -> None:
-        super().__init__(gamma)
+    _stored_as = {"factors": "_factors"}
+
+    def __init__(
+        self, gamma: float, factors: bytes, *, columns: Columns = None, name: str | None = None
+    ) -> None:
+        super().__init__(gamma, columns=columns, name=name)
         self._factors = factors
 
-    def prepare(self, X: Any) -> Rows:
+    def prepare(self, X: Data) -> Rows:
         A, factors = super().prepare(X), np.frombuffer(self._factors)
         if sparse.issparse(A):
             return sparse.csr_array((A.data * factors[A.indices], A.indices, A.indptr), A.shape)
@@ -57,7 +74,7 @@ class StandardisedGaussian(Gaussian):
     def source(self) -> Hashable:
         return parse(self.columns), self._factors
 
-    def _public(self) -> dict[str, Any]:
+    def _public(self) -> dict[str, object]:
         return super()._public() | {"factors": self._factors}
 
     def __repr__(self) -> str:
@@ -67,7 +84,13 @@ class StandardisedGaussian(Gaussian):
         return Gaussian(self.gamma).label
 
 
-def default_kernels(X: Any, weight: Array) -> list[Kernel]:
+def fitted_kernels(kernels: list[Kernel], X: Data, weight: Array, shiftable: bool) -> list[Kernel]:
+    """The kernels with the widths and origins that they take from the training rows."""
+    training = Training(Frame(X) if is_frame(X) else X, weight, shiftable)
+    return [kernel.fitted(training) for kernel in in_time(kernels)]
+
+
+def default_kernels(X: Data, weight: Array) -> list[Kernel]:
     """Seven Gaussians on the standardised columns. Columns that do not vary are ignored."""
     variance = moments(X, weight).variance
     varies = variance > 0

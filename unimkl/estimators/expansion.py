@@ -1,13 +1,12 @@
 """Evaluating one or many solutions on new rows."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from unimkl.arrays import Array, Indices
-from unimkl.estimators.computed import Computed
-from unimkl.estimators.precomputed import Precomputed
+from unimkl.arrays import Array, Data, Indices
+from unimkl.banks import LearntKernel
+from unimkl.estimators.precomputed import WeightedStack
 from unimkl.frames import take_rows
 from unimkl.kernels.tiles import spans
 from unimkl.solution import Solution
@@ -15,12 +14,64 @@ from unimkl.solution import Solution
 _BATCH = 10_000_000  # per-kernel terms held at once
 
 
-def coefficients(solutions: Sequence[Solution]) -> tuple[Indices, Array, Array]:
-    """The rows that any task uses, each task's alpha on those rows, and the intercepts."""
-    alpha = np.concatenate([np.atleast_2d(solution.alpha.T) for solution in solutions])
-    support = np.flatnonzero(alpha.any(axis=0))
-    intercepts = np.array([solution.intercept for solution in solutions]).ravel()
-    return support, alpha.take(support, axis=1), intercepts
+def alphas(solutions: Sequence[Solution]) -> Array:
+    """(tasks, n)."""
+    return np.concatenate([np.atleast_2d(solution.alpha.T) for solution in solutions])
+
+
+def intercepts(solutions: Sequence[Solution]) -> Array:
+    """(tasks,)."""
+    return np.array([solution.intercept for solution in solutions]).ravel()
+
+
+def largest_weights(solutions: Sequence[Solution]) -> Array:
+    """The most weight that any solution gives each kernel."""
+    return np.max([solution.theta for solution in solutions], axis=0)
+
+
+def rows_needed(solutions: Sequence[Solution]) -> Indices:
+    """The training rows that prediction reads: the support, or all if kernels were repaired."""
+    if _repaired(solutions):
+        return np.arange(len(solutions[0].alpha))
+    return np.flatnonzero(alphas(solutions).any(axis=0))
+
+
+class Expansion:
+    """The functions Σ_m theta_m K_m alpha_t + b_t of all tasks of some solutions on one bank.
+
+    `kernel` has the `largest_weights` on the `rows_needed`, and each task takes its share of every
+    term. So solutions with different weights still evaluate each kernel only once.
+    """
+
+    def __init__(self, kernel: LearntKernel | WeightedStack, solutions: Sequence[Solution]) -> None:
+        self.kernel = kernel
+        self.intercept = intercepts(solutions)
+        if _repaired(solutions):
+            self.coef = np.concatenate([_by_kernel(solution) for solution in solutions], axis=1)
+        else:
+            self.coef = alphas(solutions).take(rows_needed(solutions), axis=1)
+        self.is_one_sum = len(solutions) == 1 and not _repaired(solutions)
+        largest = largest_weights(solutions)
+        shares = [solution.theta / np.where(largest > 0, largest, 1.0) for solution in solutions]
+        tasks_each = len(self.intercept) // len(solutions)
+        self.shares = np.repeat(shares, tasks_each, axis=0).T  # (M, tasks)
+
+    def __call__(self, X: Data) -> Array:
+        """(tasks, rows)."""
+        if self.is_one_sum:
+            return self.kernel.expand(X, self.coef) + self.intercept[:, None]
+        rows = np.arange(X.shape[0])
+        batches = spans(len(rows), max(1, _BATCH // self.shares.size))
+        parts = [X] if len(batches) == 1 else (take_rows(X, rows[batch]) for batch in batches)
+        return np.hstack([self.terms(part).sum(axis=0) for part in parts]) + self.intercept[:, None]
+
+    def terms(self, X: Data) -> Array:
+        """(M, tasks, rows), without the intercepts."""
+        return self.kernel.contributions(X, self.coef) * self.shares[:, :, None]
+
+
+def _repaired(solutions: Sequence[Solution]) -> bool:
+    return any(solution.coefficients is not None for solution in solutions)
 
 
 def _by_kernel(solution: Solution) -> Array:
@@ -29,41 +80,3 @@ def _by_kernel(solution: Solution) -> Array:
     if each is None:
         each = np.repeat(solution.alpha[None], len(solution.theta), axis=0)
     return each.reshape(*each.shape[:2], -1).transpose(0, 2, 1)
-
-
-class Expansion:
-    """The functions Σ_m theta_m K_m alpha_t + b_t of all tasks of some solutions on one bank.
-
-    Solutions with different weights still evaluate each kernel only once.
-    """
-
-    def __init__(
-        self, source: Computed | Precomputed, X: Any, scale: Array, solutions: Sequence[Solution]
-    ) -> None:
-        support, self.coef, self.intercept = coefficients(solutions)
-        if any(solution.coefficients is not None for solution in solutions):
-            support, self.coef = (
-                np.arange(X.shape[0]),
-                np.concatenate([*map(_by_kernel, solutions)], axis=1),
-            )
-        theta = np.array([solution.theta for solution in solutions])
-        largest = theta.max(axis=0)
-        self.kernel = source.learnt(largest * scale, X, support)
-        self.shared = len(solutions) == 1 and self.coef.ndim == 2
-        shares = theta / np.where(largest > 0, largest, 1.0)
-        self.shares = np.repeat(
-            shares, len(self.intercept) // len(solutions), axis=0
-        ).T  # (M, tasks)
-
-    def __call__(self, X: Any) -> Array:
-        """(tasks, rows)."""
-        if self.shared:
-            return self.kernel.expand(X, self.coef) + self.intercept[:, None]
-        rows = np.arange(X.shape[0])
-        batches = spans(len(rows), max(1, _BATCH // self.shares.size))
-        sums = [self.terms(take_rows(X, rows[batch])).sum(axis=0) for batch in batches]
-        return np.hstack(sums) + self.intercept[:, None]
-
-    def terms(self, X: Any) -> Array:
-        """(M, tasks, rows), without the intercepts."""
-        return self.kernel.contributions(X, self.coef) * self.shares[:, :, None]

@@ -1,94 +1,82 @@
-"""Reading an estimator's X: rows of features, or a stack of precomputed kernels."""
+"""Reading an estimator's X when it holds rows of features."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, validate_data
 
 from unimkl.arrays import Array, Data
-from unimkl.banks.planning import checked_kernels
-from unimkl.estimators.computed import Computed, default_kernels
-from unimkl.estimators.precomputed import Precomputed
 from unimkl.estimators.stack import KernelStack
-from unimkl.frames import Frame, is_frame, objects, table
+from unimkl.frames import Frame, native, objects, table
 from unimkl.kernels import Kernel
 from unimkl.kernels.columns import check_table
-from unimkl.kernels.training import Training
-from unimkl.runtime import in_time
 
 
-class ReadsRows:
-    """Checks X against `kernels`, and remembers what later X must agree with."""
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The columns of the training rows, with which later rows must agree.
 
-    kernels: Sequence[Kernel] | str | None
-    normalize: str | None
-    _source: Computed | Precomputed
+    Attributes:
+        width: Their number, if X was a table.
+        feature_names: Their names, if X was a data frame and all are text.
+        labels: Their names of any type, if X was a data frame.
+        all_numbers: Whether X must hold only numbers, as for the default kernels.
+    """
 
-    def _new_rows(self, X: Data) -> Data:
-        check_is_fitted(self)
-        return self._rows(X, reset=False)
+    width: int | None = None
+    feature_names: Array | None = None
+    labels: list[Hashable] | None = None
+    all_numbers: bool = False
 
-    def _rows(self, X: Data, reset: bool) -> Data:
-        """X with a `shape` and rows to index. Unless `reset`, its columns must be those of fit."""
-        if reset:
-            for name in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
-        if self._precomputed:
-            return self._stack(X, reset)
-        if not isinstance(self.kernels, list | tuple | Kernel | None):
-            raise ValueError(
-                f"kernels must be a list of kernels, 'precomputed' or None, not {self.kernels!r}."
-            )
-        rows = X if isinstance(X, KernelStack) else table(X)
-        if isinstance(rows, KernelStack) or len(rows.shape) > 2:
-            if isinstance(rows, KernelStack) or all(k.known_definite for k in self._listed()):
-                raise ValueError("X looks like a stack of kernels: pass kernels='precomputed'.")
-            rows = objects(rows)  # for a user's kernel, each example is a matrix
-        names = rows.names if isinstance(rows, Frame) else []
-        X = rows.native if isinstance(rows, Frame) else rows
-        if len(X.shape) == 2:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        if self.kernels is None:
-            X = _numbers(rows)
-        elif not X.shape or not X.shape[0]:
-            raise ValueError(f"X has shape {X.shape}, but at least one row is needed.")
-        if reset:
-            self._labels = names
-        elif names and self._labels and names != self._labels:  # scikit-learn compares only text
-            raise ValueError("The columns of X differ from those in fit, or are in another order.")
-        return X.tocsr() if sparse.issparse(X) else X
 
-    def _stack(self, X: Data, reset: bool) -> KernelStack:
-        stack = X if isinstance(X, KernelStack) else KernelStack(X)
-        if reset:
-            return stack.symmetric() if stack.square else stack
-        source = self._source
-        assert isinstance(source, Precomputed)
-        if source.reordered and stack is not X and not (stack.column_labels and source.labels):
-            raise ValueError(
-                "The model was fitted on the rows of a KernelStack in another order, so the order "
-                "of these columns is unclear. Pass a KernelStack with that stack's columns."
-            )
-        return stack
+def training_rows(X: Data, kernels: Sequence[Kernel] | None) -> tuple[Data, Layout]:
+    """X with a `shape` and rows to index, and its layout. No kernels means the default ones."""
+    rows = _examples(X, kernels or [])
+    seen = BaseEstimator()  # on which scikit-learn notes the columns
+    if len(rows.shape) == 2:
+        validate_data(seen, native(rows), skip_check_array=True)
+    layout = Layout(
+        width=getattr(seen, "n_features_in_", None),
+        feature_names=getattr(seen, "feature_names_in_", None),
+        labels=rows.names if isinstance(rows, Frame) else None,
+        all_numbers=kernels is None,
+    )
+    return native(_checked(rows, layout)), layout
 
-    @property
-    def _precomputed(self) -> bool:
-        return isinstance(self.kernels, str) and self.kernels == "precomputed"
 
-    def _listed(self) -> list[Kernel]:
-        if self.kernels is None:
-            return []
-        return checked_kernels([self.kernels] if isinstance(self.kernels, Kernel) else self.kernels)
+def new_rows(X: Data, kernels: Sequence[Kernel], layout: Layout, model: BaseEstimator) -> Data:
+    """X with a `shape`, if its columns are those on which `model` was fitted."""
+    rows = _examples(X, kernels)
+    labels = rows.names if isinstance(rows, Frame) else None
+    same_labels = bool(labels) and labels == layout.labels
+    if len(rows.shape) == 2 and not same_labels:
+        validate_data(model, native(rows), reset=False, skip_check_array=True)
+    rows = _checked(rows, layout)
+    if labels and layout.labels and not same_labels:  # scikit-learn compares only text
+        raise ValueError("The columns of X differ from those in fit, or are in another order.")
+    return rows
 
-    def _choose_source(self, X: Data, weight: Array, has_intercept: bool) -> Computed | Precomputed:
-        if self._precomputed:
-            return Precomputed(X, self.normalize == "spherical")
-        if self.kernels is None:
-            return Computed(default_kernels(X, weight), self.normalize)
-        shiftable = has_intercept and self.normalize in ("multiplicative", None)
-        training = Training(Frame(X) if is_frame(X) else X, weight, shiftable)
-        return Computed([k.fitted(training) for k in in_time(self._listed())], self.normalize)
+
+def _examples(X: Data, kernels: Sequence[Kernel]) -> Data:
+    """X as a table, or as a vector of objects."""
+    if not isinstance(X, KernelStack):
+        rows = table(X)
+        if len(rows.shape) <= 2:
+            return rows
+        if not all(kernel.known_definite for kernel in kernels):
+            return objects(rows)  # for a user's kernel, each example is a matrix
+    raise ValueError("X looks like a stack of kernels: pass kernels='precomputed'.")
+
+
+def _checked(rows: Data, layout: Layout) -> Data:
+    if layout.all_numbers:
+        return _numbers(rows)
+    if not rows.shape or not rows.shape[0]:
+        raise ValueError(f"X has shape {rows.shape}, but at least one row is needed.")
+    return rows.tocsr() if sparse.issparse(rows) else rows
 
 
 def _numbers(X: Data) -> Data:

@@ -1,19 +1,25 @@
 """Anomaly detection."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.certificate import gap_floor
 from unimkl.estimators.base import BaseMKL, chosen_loss
-from unimkl.estimators.targets import Targets
+from unimkl.estimators.targets import Coding, Targets
+from unimkl.estimators.tasks import Task
 from unimkl.losses import Loss, OneClass
+from unimkl.norms import Norm
 from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
 from unimkl.solution import Solution
+
+# Where nu times the total weight is a whole number of rows, rounding must not make it one fewer.
+_NU_MARGIN = 1e-12
+# Predictions differ from the solver's own values by less than this share of the kernel's size.
+_PREDICTION_ERROR = 1e-9
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -33,15 +39,15 @@ class MKLOneClass(OutlierMixin, BaseMKL):
     nu: float = 0.5
     loss: Loss | None = None
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Data) -> Array:
         """Positive inside the learnt region and negative outside."""
         return self.score_samples(X) - self.offset_
 
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: Data) -> Array:
         """The decision function without its offset."""
-        return self._outputs(X) + self.offset_
+        return self._decision_values(X) + self.offset_
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Data) -> Array:
         """+1 for an inlier and -1 for an outlier."""
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
@@ -54,11 +60,11 @@ class MKLOneClass(OutlierMixin, BaseMKL):
             return OneClass(self.nu)
         return chosen_loss(self.loss, {"one_class": OneClass}, ("none",))
 
-    def _targets(self, y: Any, weight: Array) -> Targets:
+    def _targets(self, y: Data, weight: Array) -> Targets:
         unit = weight.sum() / self._loss().costs(1.0, weight).sum()
-        return Targets(np.ones(len(weight)), weight, unit=unit)
+        return Targets(np.ones(len(weight)), weight, Coding(is_vector=True, unit=unit))
 
-    def _settle(self, problem: Problem, solution: Solution) -> None:
+    def _final_coding(self, coding: Coding, problem: Problem, solution: Solution) -> Coding:
         """Put the rows on the boundary inside it, or rounding would label them.
 
         With discrete features they can be most rows. The intercept rises, if at all, to where
@@ -71,12 +77,13 @@ class MKLOneClass(OutlierMixin, BaseMKL):
                 "the origin lies among the data. That happens with linear kernels on centred "
                 "columns. Use Gaussian kernels."
             )
-        if has_formula_of(loss := problem.loss, OneClass):
-            f = bank.products(np.array([solution.alpha])).combined(solution.theta)[0]
-            share, weight = min(loss.nu * (1 + 1e-12), 1), problem.sample_weight
-            edge = np.quantile(f, share, method="inverted_cdf", weights=weight)
-            rounding = 1e-9 * solution.theta @ bank.sizes
-            self._origin = self._unit * max(rounding - edge - solution.intercept, 0.0)
+        if not has_formula_of(loss := problem.loss, OneClass):
+            return coding
+        f = bank.products(np.array([solution.alpha])).combined(solution.theta)[0]
+        share = min(loss.nu * (1 + _NU_MARGIN), 1)
+        edge = np.quantile(f, share, method="inverted_cdf", weights=problem.sample_weight)
+        rounding = _PREDICTION_ERROR * solution.theta @ bank.sizes
+        return replace(coding, origin=coding.unit * max(rounding - edge - solution.intercept, 0.0))
 
-    def _tasks(self, targets: Targets) -> list[dict[str, Any]]:
-        return [{"sample_weight": targets.weight}]
+    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Task]:
+        return [Task(loss, norm, targets.weight)]

@@ -5,32 +5,68 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unimkl.arrays import Array, Indices
+from unimkl.arrays import Array, Data, Indices
 from unimkl.banks import Bank, stored_bank
 from unimkl.banks.precomputed import conjugated
-from unimkl.estimators.stack import KernelStack
+from unimkl.estimators.stack import KernelStack, as_stack
 from unimkl.labels import Labels, find
 from unimkl.runtime import in_time
 
 
+@dataclass(frozen=True, eq=False)
 class Precomputed:
-    """What a model remembers of its training stack. It keeps no matrix."""
+    """What a model remembers of its training stack. It keeps no matrix.
 
-    labels: Labels = None  # of the training examples
-    shuffled = False  # whether they came in several orders, so that only labels can place a column
+    Attributes:
+        M, names: The number of kernels, and their names if they had any.
+        n, width: The numbers of training examples, and of columns in the stack they came from.
+        rows: The examples' places in that stack, or None if they were all of it.
+        reordered: Whether they were all of it, but in another order.
+        diagonals: k_m(x, x) for each example, if the normalisation is spherical.
+        labels: The examples' labels.
+        shuffled: Whether they came in several orders, so that only labels can place a column.
+    """
 
-    def __init__(self, stack: KernelStack, spherical: bool) -> None:
-        self.M, self.names, self.rows = stack.M, stack.names, stack.rows
-        self.n, self.width = stack.shape
-        self.reordered = np.any(stack.numbers != np.arange(self.n)) and self.n == self.width
+    M: int
+    names: list[str] | None
+    n: int
+    width: int
+    rows: Indices | None
+    reordered: bool
+    diagonals: Array | None
+    labels: Labels = None
+    shuffled: bool = False
+
+    @classmethod
+    def of(cls, stack: KernelStack, spherical: bool) -> "Precomputed":
         if not stack.square:
             raise ValueError(
                 f"Training kernels must be square, of shape (M, n, n); got "
                 f"{(stack.M, *stack.grams[0].shape)}. To split them by rows, as cross-validation "
                 "does, wrap the square kernels in a KernelStack."
             )
-        self.labels, self.shuffled = stack.labels, stack.shuffled
-        self.diagonals = _own_diagonals(stack)[:, stack.numbers] if spherical else None
+        n, width = stack.shape
+        return cls(
+            M=stack.M,
+            names=stack.names,
+            n=n,
+            width=width,
+            rows=stack.rows,
+            reordered=n == width and bool(np.any(stack.numbers != np.arange(n))),
+            diagonals=_own_diagonals(stack)[:, stack.numbers] if spherical else None,
+            labels=stack.labels,
+            shuffled=stack.shuffled,
+        )
+
+    def new_stack(self, X: Data) -> KernelStack:
+        """X as a stack, unless the order of its columns is unclear."""
+        stack = as_stack(X)
+        if self.reordered and stack is not X and not (stack.column_labels and self.labels):
+            raise ValueError(
+                "The model was fitted on the rows of a KernelStack in another order, so the order "
+                "of these columns is unclear. Pass a KernelStack with that stack's columns."
+            )
+        return stack
 
     def bank(
         self, stack: KernelStack, normalize: str | None, weight: Array | None, cache_size: float
@@ -49,8 +85,16 @@ class Precomputed:
         )
         return bank if factors is None else conjugated(bank, factors)
 
-    def learnt(self, weights: Array, stack: KernelStack, support: Indices) -> "WeightedStack":
+    def learnt(self, weights: Array, support: Indices) -> "WeightedStack":
         return WeightedStack(self, weights, support)
+
+    def matrix(self, weights: Array, stack: KernelStack, Z: None) -> Array:
+        """Σ_m weights[m] K_m, between the stack's rows and the training examples."""
+        total = np.zeros((len(stack), self.n))
+        active = np.flatnonzero(weights)
+        for m, matrix in zip(active, self.matrices(stack, active), strict=True):
+            total += weights[m] * matrix
+        return _finite(total)
 
     def matrices(self, stack: KernelStack, kernels: Indices) -> Iterator[Array]:
         """Each of `kernels` between the stack's rows and the training examples."""
@@ -119,12 +163,6 @@ class WeightedStack:
     weights: Array
     support: Indices
 
-    def __call__(self, stack: KernelStack) -> Array:
-        total = np.zeros((len(stack), self.source.n))
-        for m, matrix in self._active(stack):
-            total += self.weights[m] * matrix
-        return _finite(total)
-
     def expand(self, stack: KernelStack, coef: Array) -> Array:
         terms = (term for _, term in self._terms(stack, coef))
         return sum(terms, np.zeros((len(coef), len(stack))))
@@ -139,12 +177,9 @@ class WeightedStack:
         padded = np.zeros((*coef.shape[:-1], self.source.n))  # cheaper than gathering the columns
         padded[..., self.support] = coef
         each = np.broadcast_to(padded, (len(self.weights), *padded.shape[-2:]))
-        for m, matrix in self._active(stack):
-            yield m, _finite(self.weights[m] * (each[m] @ matrix.T))
-
-    def _active(self, stack: KernelStack) -> Iterator[tuple[int, Array]]:
         active = np.flatnonzero(self.weights)
-        return zip(active, self.source.matrices(stack, active), strict=True)
+        for m, matrix in zip(active, self.source.matrices(stack, active), strict=True):
+            yield int(m), _finite(self.weights[m] * (each[m] @ matrix.T))
 
 
 def _own_diagonals(stack: KernelStack) -> Array:

@@ -1,15 +1,15 @@
 """Regression with one target or several."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from unimkl.arrays import Array, Data
-from unimkl.estimators.base import BaseMKL, chosen_loss
-from unimkl.estimators.targets import Targets, checked_targets
+from unimkl.estimators.base import chosen_loss
+from unimkl.estimators.supervised import Supervised
+from unimkl.estimators.targets import Coding, Targets, checked_targets
 from unimkl.losses import EpsilonInsensitive, Huber, Loss, Quantile, Squared
 from unimkl.parameters import has_formula_of
 
@@ -29,16 +29,14 @@ _OUT_OF_REACH = 1e5
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Regression(MultiOutputMixin, RegressorMixin, BaseMKL):
+class Regression(MultiOutputMixin, RegressorMixin, Supervised):
     """One task for each column of y."""
 
     loss: Loss | str | None = "epsilon_insensitive"
     scale_target: bool | str = "auto"
-    joint: bool = True
-    fit_intercept: bool = True
 
-    def predict(self, X: Any) -> Array:
-        return self._outputs(X)
+    def predict(self, X: Data) -> Array:
+        return self._decision_values(X)
 
     def score(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> float:
         """R² of `predict`."""
@@ -47,7 +45,7 @@ class Regression(MultiOutputMixin, RegressorMixin, BaseMKL):
     def _loss(self) -> Loss:
         return chosen_loss(self.loss, _LOSSES, ("real",))
 
-    def _targets(self, y: Any, weight: Array) -> Targets:
+    def _targets(self, y: Data, weight: Array) -> Targets:
         if hasattr(y, "shape") and len(y.shape) == 2:
             self._check_tasks(y.shape[1], y.shape[0])
         y = checked_targets(checked_targets(y, len(weight)).astype(float), len(weight))
@@ -55,14 +53,14 @@ class Regression(MultiOutputMixin, RegressorMixin, BaseMKL):
             raise ValueError(f"scale_target must be 'auto' or a bool, not {self.scale_target!r}.")
         stated = isinstance(self.loss, Loss) or self.normalize is None
         if not self.scale_target or (self.scale_target == "auto" and stated):
-            return Targets(y, weight)
+            return Targets(y, weight, Coding(is_vector=y.ndim == 1))
         origin, unit = _location_and_scale(y, weight, bool(self.fit_intercept))
         standard = (y - origin) / unit
         if any(
             has_formula_of(self._loss(), kind) for kind in (EpsilonInsensitive, Huber, Quantile)
         ):
             standard = standard.clip(-_OUT_OF_REACH, _OUT_OF_REACH)
-        return Targets(standard, weight, unit=unit, origin=origin)
+        return Targets(standard, weight, Coding(is_vector=y.ndim == 1, unit=unit, origin=origin))
 
 
 def _location_and_scale(y: Array, weight: Array, centred: bool) -> tuple[Array, Array]:
@@ -76,8 +74,9 @@ def _location_and_scale(y: Array, weight: Array, centred: bool) -> tuple[Array, 
     centre = _quantile(y, 0.5, weights) if centred else np.zeros(y.shape[1:])
     deviation = y - centre
     differs = (deviation != 0) | ~deviation.any(axis=0)
-    fence = _FENCE * _quantile(np.abs(deviation), _BULK, weights * differs)
-    deviation, share = deviation.clip(-fence, fence), weight / weight.sum()
+    fence = _FENCE * _quantile(np.abs(deviation), _BULK, np.where(differs, weights, 0.0))
+    deviation = deviation.clip(-fence, fence)
+    share = weight / weight.sum()
     shift = share @ deviation if centred else 0.0
     scale = np.sqrt(share @ (deviation - shift) ** 2)
     return centre + shift, np.where(scale > 0, scale, 1.0)

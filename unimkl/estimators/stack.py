@@ -2,12 +2,12 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from unimkl.arrays import Array, Indices
+from unimkl.arrays import Array, Data, Indices
 from unimkl.labels import Labels, Matrices, matrices
 
 _LAYOUT = "Precomputed kernels are an (M, rows, training columns) array or a list of M matrices"
@@ -39,11 +39,11 @@ class KernelStack:
     shuffled = False  # whether matching their labels has reordered some of the matrices
 
     def __init__(
-        self, grams: Any, names: Sequence[str] | None = None, *, diagonals: ArrayLike | None = None
+        self, grams: Data, names: Sequence[str] | None = None, *, diagonals: ArrayLike | None = None
     ) -> None:
         if isinstance(grams, list | tuple):
             given = matrices(grams)
-            self.grams: Any = _checked([np.asarray(gram) for gram in given.values])
+            self.grams: list[Array] | Array = _checked([np.asarray(gram) for gram in given.values])
             _, self.row_labels, self.column_labels, self.shuffled = given
         else:
             self.grams = np.asarray(grams)
@@ -67,7 +67,7 @@ class KernelStack:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, key: Any) -> Self:
+    def __getitem__(self, key: Data) -> Self:
         if isinstance(key, tuple):
             key, *rest = key
             if not all(k is ... or (isinstance(k, slice) and k == slice(None)) for k in rest):
@@ -91,9 +91,12 @@ class KernelStack:
 
     def symmetric(self) -> Self:
         """A square stack, with its columns in the order of its rows."""
-        given = Matrices(self.grams, self.row_labels, self.column_labels, self.shuffled)
+        given = Matrices(list(self.grams), self.row_labels, self.column_labels, self.shuffled)
         other = copy.copy(self)
-        other.grams, other.row_labels, other.column_labels, other.shuffled = given.symmetric()
+        ordered = given.symmetric()
+        _, other.row_labels, other.column_labels, other.shuffled = ordered
+        if ordered.values is not given.values:  # otherwise one array stays one array
+            other.grams = ordered.values
         return other
 
     @property
@@ -106,7 +109,7 @@ class KernelStack:
         gram = self.grams[m] if self.rows is None else self.grams[m][self.rows]
         return gram if columns is None else gram.take(columns, axis=1)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array([self.matrix(m) for m in range(self.M)], dtype=dtype)
 
     def __sizeof__(self) -> int:
@@ -115,6 +118,10 @@ class KernelStack:
 
     def __repr__(self) -> str:
         return f"KernelStack({self.M} kernels, {self.shape[0]} rows, {self.shape[1]} columns)"
+
+
+def as_stack(X: Data) -> KernelStack:
+    return X if isinstance(X, KernelStack) else KernelStack(X)
 
 
 def _checked(grams: list[Array]) -> list[Array]:

@@ -1,28 +1,45 @@
 """Checked targets, as the solver sees them."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.frames import Frame, is_frame
 
 
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """How the solver's f stands for y. The estimator's decision values are `unit * f + origin`.
+
+    Attributes:
+        is_vector: Whether f has one value for each row, and not a column for each task.
+        classes: A classifier's classes.
+        indicator: The NumPy type of y, if it was a multilabel matrix of 0 and 1.
+    """
+
+    is_vector: bool
+    unit: float | Array = 1.0
+    origin: float | Array = 0.0
+    classes: Array | None = None
+    indicator: str | None = None
+
+
 class Targets(NamedTuple):
-    """The estimator's output is `unit * f + origin`, where f is fitted to `y`.
+    """f is fitted to `y`.
 
     `weight` has one entry a row. `task_weights`, shaped like `y`, replaces it in the loss alone.
     """
 
     y: Array
     weight: Array
+    coding: Coding
     task_weights: Array | None = None
-    unit: float | Array = 1.0
-    origin: float | Array = 0.0
 
 
-def checked_targets(y: Any, n: int) -> Array:
+def checked_targets(y: Data, n: int) -> Array:
     """y as a dense array of one or two dimensions, with n rows and nothing missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")

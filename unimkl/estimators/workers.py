@@ -2,15 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from unimkl.runtime import Deadline, deadline, solving, threads, until
 
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
-def spread(job: Callable[..., Any], shared: Any, items: Sequence[Any], n_jobs: int | None) -> list:
+_LARGE = 1 << 20  # bytes: above the size from which Dask sends an argument only once
+
+
+def spread(
+    job: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
     """`[job(shared, item) for item in items]`, with one thread for each parallel job.
 
     The workers keep the caller's deadline, warning filters and scikit-learn settings.
@@ -22,15 +30,17 @@ def spread(job: Callable[..., Any], shared: Any, items: Sequence[Any], n_jobs: i
 
 
 @dataclass(eq=False)
-class _Parcel:
+class _Parcel(Generic[Shared]):
     """Dask sends an argument once, and not with every task, only if it says that it is large."""
 
-    content: Any
+    content: Shared
 
     def __sizeof__(self) -> int:
-        return 1 << 20
+        return _LARGE
 
 
-def _alone(job: Callable[..., Any], parcel: _Parcel, item: Any, end: Deadline) -> Any:
+def _alone(
+    job: Callable[[Shared, Item], Result], parcel: _Parcel[Shared], item: Item, end: Deadline
+) -> Result:
     with threads(1), solving(), until(end):
         return job(parcel.content, item)

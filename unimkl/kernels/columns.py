@@ -8,15 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array, Data, Indices
-from unimkl.frames import Frame, table
+from unimkl.frames import NamedColumns, table
 
 Columns = int | str | slice | Sequence[int] | Sequence[str] | Array | None
 Rows = Any  # a prepared ndarray or CSR array, with a row per example
 
 _NARROW = 64  # sparse selections of at most this many columns become dense
+_IN_A_LABEL = 4  # columns that a label lists in full
+_IN_A_MESSAGE = 5  # unknown columns that an error lists; it lists twice as many known ones
 
 
-def parse(columns: Any) -> tuple[str, tuple[Any, ...]]:
+def parse(columns: Columns) -> tuple[str, tuple[Any, ...]]:
     """The kind of a selection ("all", "slice", "mask", "positions" or "names") and its items."""
     if columns is None:
         return "all", ()
@@ -45,7 +47,7 @@ def describe(columns: Columns) -> str:
         ends = items[:2] if items[2] is None else items
         return ":".join("" if end is None else str(end) for end in ends)
     words = [str(item) for item in (np.flatnonzero(items) if kind == "mask" else items)]
-    if len(words) > 4:
+    if len(words) > _IN_A_LABEL:
         return f"{words[0]}, {words[1]}, … {words[-1]} ({len(words)} columns)"
     return ", ".join(words)
 
@@ -54,8 +56,8 @@ def select(X: Data, columns: Columns) -> Rows:
     """The chosen columns as a 2-D ndarray or CSR array of any dtype, perhaps a view of X."""
     X = table(X)
     check_table(X)
-    chosen = _positions(X, columns)
-    if isinstance(X, Frame):
+    chosen = positions(X, columns)
+    if isinstance(X, NamedColumns):
         part = X.values(chosen)
     else:
         part = (sparse.csr_array(X) if sparse.issparse(X) else X)[:, chosen]
@@ -78,7 +80,7 @@ def check_table(X: Data) -> None:
         )
 
 
-def numbers(X: Any, columns: Columns) -> Rows:
+def numbers(X: Data, columns: Columns) -> Rows:
     """The chosen columns as finite float64: C-contiguous, or canonical CSR if sparse and wide."""
     part = select(X, columns)
     where = "X" if columns is None else f"X[{describe(columns)}]"
@@ -106,7 +108,7 @@ def entries(A: Rows) -> Array:
     return A.data if sparse.issparse(A) else A
 
 
-def _positions(X: Any, columns: Columns) -> slice | Indices:
+def positions(X: Data, columns: Columns) -> slice | Indices:
     kind, items = parse(columns)
     width = X.shape[1]
     if kind in ("all", "slice"):
@@ -116,18 +118,20 @@ def _positions(X: Any, columns: Columns) -> slice | Indices:
             raise ValueError(f"the column mask has {len(items)} entries, but X has {width} columns")
         return np.flatnonzero(items)
     if kind == "positions":
-        if outside := [int(item) for item in items if not -width <= item < width]:
-            raise ValueError(f"unknown columns {outside[:5]}: X has {width} columns")
+        if not -width <= min(items) <= max(items) < width:
+            outside = [int(item) for item in items if not -width <= item < width]
+            raise ValueError(f"unknown columns {outside[:_IN_A_MESSAGE]}: X has {width} columns")
         return np.array(items, dtype=np.intp)
-    if not isinstance(X, Frame):
+    if not isinstance(X, NamedColumns):
         raise ValueError(
             f"columns named {describe(columns)} need a DataFrame, but X has no names. In a "
             "Pipeline, keep them with set_output(transform='pandas')"
         )
     places = X.places
     if unknown := [str(name) for name in items if name not in places]:
-        known = ", ".join(map(repr, list(places)[:10])) + (", …" if len(places) > 10 else "")
-        raise ValueError(f"unknown columns {unknown[:5]}: X has {known}")
+        shown = list(places)[: 2 * _IN_A_MESSAGE]
+        known = ", ".join(map(repr, shown)) + (", …" if len(places) > len(shown) else "")
+        raise ValueError(f"unknown columns {unknown[:_IN_A_MESSAGE]}: X has {known}")
     if repeated := [str(name) for name in items if len(places[name]) > 1]:
         raise ValueError(f"X has several columns named {repeated[0]!r}")
     return np.array([places[name][0] for name in items])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array
-from unimkl.frames import Frame, is_frame
+from unimkl.frames import NamedColumns, is_frame
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, describe, parse, select
 
@@ -28,11 +28,11 @@ class StringKernel(Kernel):
     ) -> None:
         self.window = window
         super().__init__(columns=columns, name=name)
-        self._place()
+        self.place()
 
     def _letters(self, X: Any) -> tuple[Array, Array]:
         """The codes of all the windows, joined, and the length of each window."""
-        column, window = self._place()
+        column, window = self.place()
         strings = [string[window] for string in _strings(X, column)]
         text = "".join(strings)
         if strings and not text:
@@ -46,7 +46,7 @@ class StringKernel(Kernel):
             )
         return np.frombuffer(codes, np.uint8).copy(), np.array([*map(len, strings)], dtype=np.intp)
 
-    def _place(self) -> tuple[Columns, slice]:
+    def place(self) -> tuple[Columns, slice]:
         """The column that holds the strings (None if X has only one), and the window."""
         kind, items = parse(self.columns)
         column, window = self.columns, self.window
@@ -70,7 +70,7 @@ class StringKernel(Kernel):
 def _strings(X: Any, column: Columns) -> list[str]:
     if isinstance(X, str | bytes) or sparse.issparse(X):
         raise ValueError(f"X must be a list of strings, one per example, not a {type(X).__name__}")
-    if not (isinstance(X, Frame) or is_frame(X)):
+    if not (isinstance(X, NamedColumns) or is_frame(X)):
         X = np.asarray(X, dtype=object)
         X = X[:, None] if X.ndim == 1 else X
     part = select(X, column)

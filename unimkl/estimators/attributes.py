@@ -1,0 +1,88 @@
+"""An estimator's fitted attributes, all read from its one `Fitted` record."""
+
+import copy
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from unimkl.arrays import Array, Indices
+from unimkl.estimators.expansion import alphas, intercepts
+from unimkl.estimators.fitted import Fitted
+from unimkl.estimators.precomputed import Precomputed
+from unimkl.kernels import Kernel
+from unimkl.solution import Solution
+
+
+class FittedAttributes(BaseEstimator):
+    """Before `fit` each raises `NotFittedError`, which is also an `AttributeError`."""
+
+    _record: Fitted | None = None
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._record is None:
+            check_is_fitted(self)
+        assert self._record is not None
+        return self._record
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._record is not None
+
+    @property
+    def n_features_in_(self) -> int:
+        if (width := self._fitted.layout.width) is None:
+            raise AttributeError("The model was not fitted on a table of features.")
+        return width
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if (names := self._fitted.layout.feature_names) is None:
+            raise AttributeError("The model was not fitted on columns with names.")
+        return names
+
+    @property
+    def kernels_(self) -> list[Kernel]:
+        if isinstance(source := self._fitted.source, Precomputed):
+            raise AttributeError("A model of precomputed kernels has no kernels_.")
+        return [copy.copy(kernel) for kernel in source.kernels]
+
+    @property
+    def kernel_names_(self) -> list[str]:
+        return list(self._fitted.names)
+
+    @property
+    def kernel_scales_(self) -> Array:
+        return self._fitted.scales.copy()
+
+    @property
+    def kernel_weights_(self) -> Array:
+        weights = np.array([solution.theta for solution in self._fitted.solutions])
+        return weights[0] if len(weights) == 1 else weights
+
+    @property
+    def solution_(self) -> Solution | list[Solution]:
+        solutions = self._fitted.solutions
+        return solutions[0] if len(solutions) == 1 else list(solutions)
+
+    @property
+    def support_(self) -> Indices:
+        return np.flatnonzero(alphas(self._fitted.solutions).any(axis=0))
+
+    @property
+    def dual_coef_(self) -> Array:
+        coef = alphas(self._fitted.solutions).take(self.support_, axis=1)
+        return (coef.T * self._fitted.coding.unit).T
+
+    @property
+    def intercept_(self) -> Array:
+        coding = self._fitted.coding
+        return intercepts(self._fitted.solutions) * coding.unit + coding.origin
+
+    @property
+    def duality_gap_(self) -> float:
+        return max(solution.gap for solution in self._fitted.solutions)
+
+    @property
+    def n_iter_(self) -> int:
+        return max(len(solution.history) for solution in self._fitted.solutions)

@@ -1,0 +1,46 @@
+"""What classifiers and regressors share: a loss on targets, which may have several columns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unimkl.arguments import flag, positive
+from unimkl.estimators.base import BaseMKL
+from unimkl.estimators.targets import Targets
+from unimkl.estimators.tasks import Task
+from unimkl.losses import Loss
+from unimkl.norms import Norm
+from unimkl.problem import SOLVER_VECTORS, check_tasks
+
+_SOLUTION_VECTORS = 8  # of length n, for one task: its targets, alpha, and their copies
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Supervised(BaseMKL):
+    """The columns of y form one task if `joint`, and otherwise one each."""
+
+    joint: bool = True
+    fit_intercept: bool = True
+
+    if TYPE_CHECKING:
+
+        @property
+        def C(self) -> float:
+            """A parameter, or the choice of cross-validation."""
+
+    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Task]:
+        C = positive("C", self.C)
+        y = targets.y
+        weight = targets.weight if targets.task_weights is None else targets.task_weights
+        if flag("joint", self.joint) or y.ndim == 1 or y.shape[1] == 1:
+            return [Task(loss, norm, weight, y, C, self.fit_intercept)]
+        columns = zip(y.T, np.broadcast_to(weight.T, y.T.shape), strict=True)
+        return [Task(loss, norm, own, column, C, self.fit_intercept) for column, own in columns]
+
+    def _intercept_absorbs_shifts(self) -> bool:
+        return bool(self.fit_intercept)
+
+    def _check_tasks(self, tasks: int, n: int) -> None:
+        """Before y is coded. A task with its own weights keeps only its solution in memory."""
+        check_tasks(tasks, n, SOLVER_VECTORS if self.joint else _SOLUTION_VECTORS)
