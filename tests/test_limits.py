@@ -15,8 +15,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from tests.solvers.examples import example
 from unimkl import MKLClassifier, MKLClassifierCV, MKLRegressor, Problem, certify, solve
-from unimkl.formulations import backends, features
-from unimkl.formulations.programs import DualProgram
+from unimkl.formulations.programs import DualProgram, backends, features
 from unimkl.kernels import FunctionKernel
 from unimkl.runtime import clock
 from unimkl.solvers.inner import SMO

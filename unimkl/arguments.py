@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from unimkl.arrays import Array
 T = TypeVar("T")
 
 
-def number(name: str, value: Any, low: float, high: float, ends: str = "[]") -> float:
+def number(name: str, value: object, low: float, high: float, ends: str = "[]") -> float:
     """`value` as a float, if it lies between `low` and `high`; `ends` gives the brackets."""
     x = _real(value)
     if (x >= low if ends[0] == "[" else x > low) and (x <= high if ends[1] == "]" else x < high):
@@ -21,28 +21,28 @@ def number(name: str, value: Any, low: float, high: float, ends: str = "[]") -> 
     raise ValueError(f"{name} must be a number in {interval}, got {value!r}")
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     """A finite number above zero."""
     if 0 < (x := _real(value)) < math.inf:
         return x
     raise ValueError(f"{name} must be positive and finite, got {value!r}")
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
+def whole(name: str, value: object, least: int = 1) -> int:
     """A whole number of at least `least`, though it may be written as a float."""
     if (x := _real(value)).is_integer() and x >= least:
         return int(x)
     raise ValueError(f"{name} must be a whole number >= {least}, got {value!r}")
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     """The truth of anything but text, since "False" would be true."""
     if isinstance(value, str):
         raise ValueError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 
 
-def instance(name: str, value: Any, kind: type[T], example: str) -> T:
+def instance(name: str, value: object, kind: type[T], example: str) -> T:
     """An object of this kind, and not its class or its name."""
     if not isinstance(value, kind):
         raise ValueError(f"{name} must be a {name} object such as {example}, not {value!r}.")
@@ -61,7 +61,7 @@ def row_weights(sample_weight: ArrayLike | None, n: int) -> Array:
     return np.full(n, weight)
 
 
-def _real(value: Any) -> float:
+def _real(value: object) -> float:
     """NaN for anything but one real number."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()

@@ -58,7 +58,8 @@ def matrices(grams: Sequence[Data]) -> Matrices:
 
 def _reorder(values: list[Array], labels: list[Labels], axis: int) -> bool:
     """Replace the matrices whose labels along this axis differ from the first's. True if any do."""
-    first, noun = next(filter(None, labels), []), ("rows", "columns")[axis]
+    first = next(filter(None, labels), [])
+    noun = ("rows", "columns")[axis]
     others = [(m, own) for m, own in enumerate(labels) if own is not None and own != first]
     if others and None in labels:
         raise ValueError(
@@ -73,7 +74,9 @@ def _reorder(values: list[Array], labels: list[Labels], axis: int) -> bool:
 
 def aligned(labels: Labels, **vectors: Data) -> list[Data]:
     """Targets, weights and the like, in the order of `labels` if they have labels of their own."""
-    found, moved, bare = [], [], []
+    found = []
+    moved = []
+    bare = []
     for name, vector in vectors.items():
         own = row_labels(vector) if labels else None
         if labels and own and own != labels:

@@ -8,6 +8,7 @@ import inspect
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cache, wraps
+from types import FunctionType
 from typing import Any, ClassVar, Self, TypeGuard, TypeVar
 
 import numpy as np
@@ -56,7 +57,7 @@ class Parametrised:
         }
         return own | nested
 
-    def set_params(self, **changes: Any) -> Self:
+    def set_params(self, **changes: object) -> Self:
         """Change some of the arguments. They are checked as the constructor checks them."""
         self._refuse_if_frozen()
         arguments = self.get_params(deep=False)
@@ -71,7 +72,7 @@ class Parametrised:
         vars(self).pop("_snapshot", None)
         return self
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if "_constructing" not in vars(self) and name in vars(self):
             parameter = next((key for key, own in self._stored_as.items() if own == name), name)
             names = self._argument_names()
@@ -93,23 +94,23 @@ class Parametrised:
                 f"{self!r} belongs to a Problem, and cannot change. Use problem.replace."
             )
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, object]:
         state = vars(self).copy()
         for name in _BOOKKEEPING:
             state.pop(name, None)
         return state
 
-    def _public(self) -> dict[str, Any]:
+    def _public(self) -> dict[str, object]:
         """The attributes that decide equality."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {  # plain pickle cannot store a lambda
             name: wrap_non_picklable_objects(value, False) if inspect.isfunction(value) else value
             for name, value in self._state().items()
         }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         for name, value in state.items():
             if not isinstance(getattr(type(self), name, None), property):
                 vars(self)[name] = value
@@ -117,13 +118,13 @@ class Parametrised:
     def __copy__(self) -> Self:
         return self._with(self._state())
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self._with(deepcopy(self._state(), memo))
 
     def __sklearn_clone__(self) -> Self:
         return deepcopy(self)
 
-    def _with(self, state: dict[str, Any]) -> Self:
+    def _with(self, state: dict[str, object]) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(state)
         return twin
@@ -131,7 +132,8 @@ class Parametrised:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Parametrised) or type(self) is not type(other):
             return NotImplemented
-        ours, theirs = self._public(), other._public()
+        ours = self._public()
+        theirs = other._public()
         return ours.keys() == theirs.keys() and all(same(ours[k], theirs[k]) for k in ours)
 
     def __hash__(self) -> int:
@@ -184,7 +186,7 @@ def _constructor(init: Callable[..., None]) -> Callable[..., None]:
     """`init`, with the assignments inside it taken as they are."""
 
     @wraps(init)
-    def construct(self: Parametrised, *arguments: Any, **options: Any) -> None:
+    def construct(self: Parametrised, *arguments: object, **options: object) -> None:
         if "_constructing" in vars(self):
             return init(self, *arguments, **options)
         vars(self)["_constructing"] = True
@@ -211,7 +213,7 @@ def same(a: Any, b: Any) -> bool:
     return (a == b) is True
 
 
-def _captured(function: Any) -> list[Any]:
+def _captured(function: FunctionType) -> list[object]:
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     return [*cells, *(function.__defaults__ or ())]
 

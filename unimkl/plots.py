@@ -4,7 +4,7 @@ Each function draws on `ax`, or on a new figure, and returns the axes. They need
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -15,18 +15,20 @@ from unimkl.solution import Solution
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_SMALLEST_GAP = 1e-16  # rounding; a logarithmic axis cannot show 0
 _LONGEST = 48  # characters of a kernel's name
 
 
 def plot_weights(
-    model: Any, names: Sequence[str] | None = None, *, top: int = 20, ax: "Axes | None" = None
+    model: object, names: Sequence[str] | None = None, *, top: int = 20, ax: "Axes | None" = None
 ) -> "Axes":
     """The `top` heaviest kernels of a fitted estimator or a `Solution`, as named bars.
 
     With one set of weights for each class, a bar is their mean and each class is a dot.
     """
     theta = np.array([solution.theta for solution in _solutions(model)])
-    labels, shown = _names(model, names, theta.shape[1]), _heaviest(theta.mean(axis=0), top)
+    labels = _names(model, names, theta.shape[1])
+    shown = _heaviest(theta.mean(axis=0), top)
     ax = _axes(ax, height=1.2 + 0.25 * len(shown))
     places = np.arange(len(shown))
     ax.barh(places, theta.mean(axis=0)[shown], label="mean")
@@ -41,7 +43,7 @@ def plot_weights(
 
 
 def plot_weight_path(
-    path: Mapping[Any, Any],
+    path: Mapping[Any, object],
     names: Sequence[str] | None = None,
     *,
     top: int = 8,
@@ -59,7 +61,8 @@ def plot_weight_path(
     ps = sorted(models)
     theta = np.array([np.mean([s.theta for s in _solutions(models[p])], axis=0) for p in ps])
     share = theta / theta.sum(axis=1, keepdims=True)
-    labels, shown = _names(models[ps[0]], names, theta.shape[1]), _heaviest(share.max(axis=0), top)
+    labels = _names(models[ps[0]], names, theta.shape[1])
+    shown = _heaviest(share.max(axis=0), top)
     ax = _axes(ax)
     places = np.arange(len(ps))  # evenly spaced, so that p = ∞ has a place
     ax.plot(places, np.delete(share, shown, axis=1), color="0.8", linewidth=0.8)
@@ -72,7 +75,7 @@ def plot_weight_path(
     return ax
 
 
-def plot_convergence(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+def plot_convergence(model: object, *, ax: "Axes | None" = None) -> "Axes":
     """Primal and dual objectives against time, and their gap on a logarithmic axis to the right.
 
     `model` is a `Solution`, or a fitted estimator with one set of kernel weights.
@@ -86,7 +89,7 @@ def plot_convergence(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     lines = [
         *ax.plot(seconds, primal, "o-", markersize=4, label="primal"),
         *ax.plot(seconds, dual, "s-", markersize=4, label="dual"),
-        *right.semilogy(seconds, np.maximum(gap, 1e-16), "k.--", linewidth=1, label="gap"),
+        *right.semilogy(seconds, np.maximum(gap, _SMALLEST_GAP), "k.--", linewidth=1, label="gap"),
     ]
     ax.set(xlabel="seconds", ylabel="objective")
     right.set_ylabel("relative duality gap")
@@ -94,7 +97,7 @@ def plot_convergence(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def _solutions(model: Any) -> list[Solution]:
+def _solutions(model: object) -> list[Solution]:
     found = getattr(model, "solution_", model)
     solutions = found if isinstance(found, list) else [found]
     if not solutions or not all(isinstance(solution, Solution) for solution in solutions):
@@ -102,10 +105,10 @@ def _solutions(model: Any) -> list[Solution]:
             f"Expected a Solution or a fitted estimator of unimkl, not {model!r}. From a Pipeline "
             "pass pipeline[-1], and from a search its best_estimator_."
         )
-    return solutions
+    return cast(list[Solution], solutions)
 
 
-def _names(model: Any, names: Sequence[str] | None, M: int) -> list[str]:
+def _names(model: object, names: Sequence[str] | None, M: int) -> list[str]:
     if names is None:
         names = getattr(model, "kernel_names_", [f"kernel {m}" for m in range(M)])
     if len(names) != M:

@@ -16,8 +16,8 @@ from unimkl.norms import LpWeights, Norm
 from unimkl.runtime import has_room
 
 if TYPE_CHECKING:
-    from unimkl.formulations.derivation import Derivation
-    from unimkl.formulations.display import Statement
+    from unimkl.formulations.symbolic.derivation import Derivation
+    from unimkl.formulations.symbolic.display import Statement
 
 _ARGUMENTS = ("y", "loss", "norm", "C", "sample_weight", "fit_intercept")
 _MEMORY = 16e9  # bytes that the vectors of all tasks may take
@@ -115,7 +115,7 @@ class Problem:
 
     def derivation(self) -> "Derivation":
         """The steps from (P) to (D), for this loss and norm."""
-        from unimkl.formulations.derivation import derive
+        from unimkl.formulations.symbolic.derivation import derive
 
         return derive(self.current())
 

@@ -10,8 +10,7 @@ from sklearn.svm import SVC
 
 from tests.reference.problems import LOSSES, METHODS, data, problem_for, solve_both
 from unimkl import Problem, certify, solve
-from unimkl.formulations import backends, features
-from unimkl.formulations.programs import DualProgram, PrimalProgram
+from unimkl.formulations.programs import DualProgram, PrimalProgram, backends, features
 from unimkl.losses import Logistic, Squared
 from unimkl.norms import ElasticNet, LpWeights
 

@@ -11,9 +11,9 @@ import sympy as sp
 from tests.losses import catalogue as losses
 from tests.norms import catalogue as norms
 from unimkl import Problem, solve
-from unimkl.formulations.display import Line
-from unimkl.formulations.notation import Inner, Length, Notation
 from unimkl.formulations.symbolic import evaluate
+from unimkl.formulations.symbolic.display import Line
+from unimkl.formulations.symbolic.notation import Inner, Length, Notation
 from unimkl.losses import CustomLoss, Logistic, Quantile, Squared
 from unimkl.norms import BlockLp, ElasticNet, Grouped, LpWeights
 from unimkl.ops.trees import as_formula

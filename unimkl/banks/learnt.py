@@ -106,7 +106,8 @@ class LearntKernel:
 
     def _summed(self, group: Group, *sets: Rows) -> tiles.Block:
         """Blocks of the group's weighted sum, among the given rows."""
-        kernel, weights = group.kernels[0], self.weights[group.members]
+        kernel = group.kernels[0]
+        weights = self.weights[group.members]
         if len(weights) == 1 or not is_radial(kernel):
             return lambda A, B: weights[0] * kernel.block(A, B)
         widths = table.Table(group.gammas(), reach(kernel, *sets))
@@ -166,7 +167,8 @@ class LearntKernel:
         if not (few and self._column_sums) or (excerpt := self._excerpt(X)) is None:
             return None
         assert isinstance(self.support.rows, Excerpt)
-        new, old = excerpt.numbers(), self.support.rows.numbers()
+        new = excerpt.numbers()
+        old = self.support.rows.numbers()
         if new is None or old is None or not np.isfinite(new).all():
             return None
         coef = np.broadcast_to(coef, (len(self.weights), *coef.shape[-2:]))

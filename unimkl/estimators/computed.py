@@ -66,7 +66,8 @@ class StandardisedGaussian(Gaussian):
         self._factors = factors
 
     def prepare(self, X: Data) -> Rows:
-        A, factors = super().prepare(X), np.frombuffer(self._factors)
+        A = super().prepare(X)
+        factors = np.frombuffer(self._factors)
         if sparse.issparse(A):
             return sparse.csr_array((A.data * factors[A.indices], A.indices, A.indptr), A.shape)
         return A * factors

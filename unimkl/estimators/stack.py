@@ -76,7 +76,8 @@ class KernelStack:
         if rows.ndim != 1:
             raise IndexError("Index a KernelStack with a slice, a mask or a list of row numbers.")
         part = copy.copy(self)
-        part.rows, part.shape = rows, (len(rows), self.shape[1])
+        part.rows = rows
+        part.shape = (len(rows), self.shape[1])
         return part
 
     @property

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy import sparse
@@ -47,14 +47,14 @@ class Kernel(Parametrised, ABC):
         self.columns = columns
         self.name = name
 
-    def __call__(self, X: Any, Z: Any = None) -> Array:
+    def __call__(self, X: Data, Z: Data = None) -> Array:
         """The float64 matrix of k(X[i], Z[j]). Z defaults to X."""
         A = self.prepare(X)
         if Z is None or Z is X:
             return tiles.symmetric(self.block, A)
         return tiles.rectangular(self.block, A, self.prepare(Z))
 
-    def prepare(self, X: Any) -> Rows:
+    def prepare(self, X: Data) -> Rows:
         """Select, check and encode X. Each row of the result depends on that example alone."""
         return numbers(X, self.columns)
 
@@ -114,7 +114,7 @@ class Kernel(Parametrised, ABC):
         given = [f"{name}={_brief(value)}" for name, value in own.items() if value is not None]
         return type(self).__name__ + (f"({', '.join(given)})" if given else "")
 
-    def _public(self) -> dict[str, Any]:
+    def _public(self) -> dict[str, object]:
         return super()._public() | {"columns": parse(self.columns)}
 
     def _show(self, value: object) -> str:
@@ -145,7 +145,7 @@ class FeatureKernel(Kernel):
         return np.ascontiguousarray((A @ (B.T @ coef.T)).T)
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
     if isinstance(value, slice):

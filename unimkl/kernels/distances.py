@@ -12,6 +12,8 @@ SQUARE, ABSOLUTE, CHI_SQUARE, MINIMUM = range(4)
 
 _FEW_COLUMNS = 12  # up to here the direct loop beats a matrix product
 _CANCELLED = 1e-3  # below this share of |a|² + |b|², the expanded square has lost three digits
+_SAMPLE = 8  # rows, which are enough to locate the data
+_FAR = 2  # radii of the data; a nearer origin costs less than a digit
 _PENDING = -1.0  # marks an entry to be summed directly; every true sum is >= 0
 _PANEL_ROWS, _PANEL_COLUMNS = 512, 32  # a panel of B that stays in cache
 
@@ -47,9 +49,9 @@ def squared_distances(A: Rows, B: Rows) -> Array:
 
 def _centred(A: Array, B: Array) -> tuple[Array, Array]:
     """Move the origin into the data if it is far away, where every entry would cancel."""
-    sample = B[:: len(B) // 8 + 1]
+    sample = B[:: len(B) // _SAMPLE + 1]
     centre = np.sort(sample, axis=0)[len(sample) // 2]  # a median, which outliers do not move
-    if centre @ centre <= 4 * np.sort(squared_norms(sample - centre))[len(sample) // 2]:
+    if centre @ centre <= _FAR**2 * np.sort(squared_norms(sample - centre))[len(sample) // 2]:
         return A, B
     return A - centre, B - centre
 
@@ -84,7 +86,9 @@ def _expand(out: Array, left: Array, right: Array) -> Array:
     """Turn products into squared distances or _PENDING, and count the latter in each row."""
     pending = np.empty(len(left), np.int64)
     for i in range(len(left)):
-        row, norm, count = out[i], left[i], 0
+        row = out[i]
+        norm = left[i]
+        count = 0
         for j in range(len(right)):
             size = norm + right[j]
             distance = size - 2 * row[j]
@@ -123,7 +127,10 @@ def _merge(
         for j in range(out.shape[1]):
             if out[i, j] != _PENDING:
                 continue
-            e, e_end, f, f_end = a_starts[i], a_starts[i + 1], b_starts[j], b_starts[j + 1]
+            e = a_starts[i]
+            e_end = a_starts[i + 1]
+            f = b_starts[j]
+            f_end = b_starts[j + 1]
             total = 0.0
             while e < e_end or f < f_end:
                 in_a = f == f_end or (e < e_end and a_columns[e] <= b_columns[f])

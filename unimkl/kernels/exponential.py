@@ -30,7 +30,9 @@ def _power_of_two(values: Array, factor: float) -> None:
         whole = np.rint(power)
         fraction = power - whole
         # Two short chains of multiplications overlap in the processor; one long chain would not.
-        square, odd, even = fraction * fraction, _SERIES[0], _SERIES[1]
+        square = fraction * fraction
+        odd = _SERIES[0]
+        even = _SERIES[1]
         for n in range(2, len(_SERIES), 2):
             odd, even = odd * square + _SERIES[n], even * square + _SERIES[n + 1]
         total = odd * fraction + even

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from unimkl.arguments import positive, row_weights, whole
+from unimkl.arrays import Data
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns
 from unimkl.kernels.radial import Gaussian, Radial
 
-Template = Kernel | Iterable[Kernel] | Callable[[Any], Kernel | Iterable[Kernel]]
+Template = Kernel | Iterable[Kernel] | Callable[[Columns], Kernel | Iterable[Kernel]]
 
 
 def widths(
@@ -24,12 +26,12 @@ def widths(
 
 
 def widths_around(
-    X: Any,
+    X: Data,
     factors: Iterable[float] = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8),
     *,
     kernel: type[Radial] = Gaussian,
     columns: Columns = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
 ) -> list[Kernel]:
     """Radial kernels with gamma = factor / `spread(X)`, whose values ignore the unit of X."""
     if not isinstance(factors, Iterable):
@@ -40,7 +42,11 @@ def widths_around(
 
 
 def spread(
-    X: Any, *, kernel: type[Radial] = Gaussian, columns: Columns = None, sample_weight: Any = None
+    X: Data,
+    *,
+    kernel: type[Radial] = Gaussian,
+    columns: Columns = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """The mean of the kernel's distance from each row to the mean row, or 1 if all rows are equal.
 
@@ -101,14 +107,14 @@ def _maker(template: Template) -> Callable[[Columns, str | None], list[Kernel]]:
     return make
 
 
-def _listed(kernels: Any) -> list[Kernel]:
+def _listed(kernels: object) -> list[Kernel]:
     listed = list(kernels) if isinstance(kernels, Iterable) else [kernels]
     if not listed or not all(isinstance(kernel, Kernel) for kernel in listed):
         raise ValueError(f"expected a kernel, such as Linear(), or a list of them; got {kernels!r}")
-    return listed
+    return cast(list[Kernel], listed)
 
 
-def _radial(kernel: Any) -> type[Radial]:
+def _radial(kernel: object) -> type[Radial]:
     if not (isinstance(kernel, type) and issubclass(kernel, Radial)):
         raise ValueError(f"kernel must be a class: Gaussian, Laplacian, ChiSquare; got {kernel!r}")
     return kernel

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from numbers import Number
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.frames import objects, table
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, Rows, numbers, select
@@ -28,14 +27,14 @@ class FunctionKernel(Kernel):
     known_definite = False
 
     def __init__(
-        self, f: Callable[[Any, Any], Any], *, columns: Columns = None, name: str | None = None
+        self, f: Callable[[Rows, Rows], Rows], *, columns: Columns = None, name: str | None = None
     ) -> None:
         if not callable(f):
             raise ValueError(f"f must be a function f(X, Z) that returns a matrix; got {f!r}")
         self.f = f
         super().__init__(columns=columns, name=name)
 
-    def prepare(self, X: Any) -> Rows:
+    def prepare(self, X: Data) -> Rows:
         X = table(X)
         if len(X.shape) > 2:  # each example is itself a matrix
             X = objects(X)

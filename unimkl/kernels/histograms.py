@@ -1,12 +1,11 @@
 """Kernels on non-negative features, such as counts and histograms."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 
 from unimkl.arguments import positive
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, Rows, entries, parse
 from unimkl.kernels.distances import CHI_SQUARE, MINIMUM, sums
@@ -14,7 +13,7 @@ from unimkl.kernels.radial import Radial
 
 
 class _OnHistograms(Kernel):
-    def prepare(self, X: Any) -> Rows:
+    def prepare(self, X: Data) -> Rows:
         A = super().prepare(X)
         if (least := entries(A).min(initial=0)) < 0:
             raise ValueError(

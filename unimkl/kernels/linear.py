@@ -1,7 +1,5 @@
 """Kernels that depend on the inner product."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -54,7 +52,7 @@ class ShiftedLinear(FeatureKernel):
 class Cosine(FeatureKernel):
     """x·z / (|x| |z|), and 0 where either row is zero."""
 
-    def prepare(self, X: Any) -> Rows:
+    def prepare(self, X: Data) -> Rows:
         A = super().prepare(X)
         # Dividing by the largest entry first keeps the squares from overflowing or vanishing.
         largest = abs(A).max(axis=1)
@@ -109,16 +107,19 @@ def _divide_rows(A: Rows, divisors: Array) -> Rows:
 @compiled
 def _raise(values: Array, gamma: float, coef0: float, degree: int) -> bool:
     """(gamma * values + coef0)^degree in place, by repeated squaring. False if it overflows."""
-    base, overflows = np.empty(_CHUNK), 0
+    base = np.empty(_CHUNK)
+    finite = True
     for start in range(0, len(values), _CHUNK):
-        part, exponent = values[start : start + _CHUNK], degree
+        part = values[start : start + _CHUNK]
+        exponent = degree
         for i in range(len(part)):
-            base[i], part[i] = gamma * part[i] + coef0, 1.0
+            base[i] = gamma * part[i] + coef0
+            part[i] = 1.0
         while exponent:
             for i in range(len(part)):
                 part[i] *= base[i] if exponent & 1 else 1.0
                 base[i] *= base[i]
             exponent >>= 1
         for i in range(len(part)):
-            overflows += not abs(part[i]) < np.inf
-    return overflows == 0
+            finite &= abs(part[i]) < np.inf
+    return finite

@@ -30,7 +30,8 @@ def products(A: Rows, B: Rows) -> Array:
         width = A.shape[1]
         meetings = np.bincount(A.indices, minlength=width) @ np.bincount(B.indices, minlength=width)
         if _BLAS_ADVANTAGE * meetings <= A.shape[0] * B.shape[0] * width:
-            out, B = np.zeros((A.shape[0], B.shape[0])), B.tocsc()
+            out = np.zeros((A.shape[0], B.shape[0]))
+            B = B.tocsc()
             _scatter(A.indptr, A.indices, A.data, B.indptr, B.indices, B.data, out)
             return out
         A, B = A.toarray(), B.toarray()
@@ -51,7 +52,8 @@ def compact(A: Rows, B: Rows) -> tuple[Rows, Rows]:
     Column 0 collects A's entries in the columns that B lacks. Indices are not sorted.
     """
     slots = 1 << (2 * min(B.nnz, B.shape[1]) + 1).bit_length()
-    keys, labels = np.empty(slots, np.int64), np.zeros(slots, np.int32)
+    keys = np.empty(slots, np.int64)
+    labels = np.zeros(slots, np.int32)
     right = _renumber(B.indices, keys, labels, True)
     left = right if A is B else _renumber(A.indices, keys, labels, False)
     width = int(right.max(initial=0)) + 1
@@ -65,14 +67,16 @@ def compact(A: Rows, B: Rows) -> tuple[Rows, Rows]:
 def _renumber(columns: Array, keys: Array, labels: Array, insert: bool) -> Array:
     """Look columns up in a hash table that is at most half full. Label 0 marks an empty slot."""
     out = np.empty(len(columns), np.int64)
-    mask, count = len(keys) - 1, 0
+    mask = len(keys) - 1
+    count = 0
     for e in range(len(columns)):
         slot = np.int64((np.uint64(columns[e]) * _GOLDEN) >> np.uint64(32)) & mask
         while labels[slot] != 0 and keys[slot] != columns[e]:
             slot = (slot + 1) & mask
         if insert and labels[slot] == 0:
             count += 1
-            keys[slot], labels[slot] = columns[e], count
+            keys[slot] = columns[e]
+            labels[slot] = count
         out[e] = labels[slot]
     return out
 

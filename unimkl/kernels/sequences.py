@@ -1,11 +1,9 @@
 """Reading DNA and protein strings."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.frames import NamedColumns, is_frame
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, describe, parse, select
@@ -30,7 +28,7 @@ class StringKernel(Kernel):
         super().__init__(columns=columns, name=name)
         self.place()
 
-    def _letters(self, X: Any) -> tuple[Array, Array]:
+    def _letters(self, X: Data) -> tuple[Array, Array]:
         """The codes of all the windows, joined, and the length of each window."""
         column, window = self.place()
         strings = [string[window] for string in _strings(X, column)]
@@ -49,12 +47,14 @@ class StringKernel(Kernel):
     def place(self) -> tuple[Columns, slice]:
         """The column that holds the strings (None if X has only one), and the window."""
         kind, items = parse(self.columns)
-        column, window = self.columns, self.window
+        column = self.columns
+        window = self.window
         run = kind == "positions" and len(items) > 1 and (np.diff(items) == 1).all()
         if kind == "slice" or (run and items[0] >= 0):
             if window is not None:
                 raise ValueError("columns and window both give a window of positions: drop one")
-            column, window = None, slice(items[0], items[-1] + 1) if run else slice(*items)
+            column = None
+            window = slice(items[0], items[-1] + 1) if run else slice(*items)
         elif kind != "mask" and len(items) > 1:
             raise ValueError(
                 "columns of a string kernel must be a window of consecutive positions, or the one "
@@ -67,7 +67,7 @@ class StringKernel(Kernel):
         return column, window
 
 
-def _strings(X: Any, column: Columns) -> list[str]:
+def _strings(X: Data, column: Columns) -> list[str]:
     if isinstance(X, str | bytes) or sparse.issparse(X):
         raise ValueError(f"X must be a list of strings, one per example, not a {type(X).__name__}")
     if not (isinstance(X, NamedColumns) or is_frame(X)):

@@ -1,12 +1,10 @@
 """The spectrum kernel."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from unimkl.arguments import whole
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.kernels.base import FeatureKernel
 from unimkl.kernels.columns import Columns, Rows
 from unimkl.kernels.sequences import ALPHABET, StringKernel
@@ -41,7 +39,7 @@ class Spectrum(StringKernel, FeatureKernel):
         self.k = whole("k", k)
         super().__init__(columns=columns, window=window, name=name)
 
-    def prepare(self, X: Any) -> Rows:
+    def prepare(self, X: Data) -> Rows:
         letters, lengths = self._letters(X)
         starts = np.concatenate([[0], np.cumsum(np.maximum(lengths - self.k + 1, 0))])
         kmers = _number(letters, lengths, starts, self.k)
@@ -54,7 +52,8 @@ class Spectrum(StringKernel, FeatureKernel):
 @compiled
 def _number(letters: Array, lengths: Array, starts: Array, k: int) -> Array:
     """The column of every k-mer; those of string i begin at starts[i]."""
-    out, offset = np.empty(starts[-1], np.int64), 0
+    out = np.empty(starts[-1], np.int64)
+    offset = 0
     for i in range(len(lengths)):
         for position in range(starts[i + 1] - starts[i]):
             code = np.uint64(0)

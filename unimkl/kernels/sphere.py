@@ -3,11 +3,11 @@
 import copy
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, Rows
 from unimkl.kernels.linear import Cosine, Linear
@@ -36,7 +36,7 @@ class Spherical(Kernel):
     def precision(self) -> float:  # type: ignore[override]
         return 2 * self.kernel.precision
 
-    def prepare(self, X: Any) -> Rows:
+    def prepare(self, X: Data) -> Rows:
         return self.kernel.read(X)
 
     def fitted(self, training: Training) -> Kernel:

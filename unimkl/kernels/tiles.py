@@ -13,6 +13,8 @@ from unimkl.runtime import compiled, in_parallel, in_time
 Block = Callable[[Rows, Rows], Array]
 
 _COST = 8  # of one kernel value, in array entries read
+_DENSE_TILE = 320  # rows, so that a tile stays in cache
+_SPARSE_TILE = 1200  # a sparse block first indexes its rows, which takes a larger tile to repay
 
 
 def spans(count: int, size: int) -> list[slice]:
@@ -67,7 +69,8 @@ def product(block: Block, A: Rows, B: Rows, coef: Array) -> Array:
 
 def _tile(block: Block, A: Rows, B: Rows) -> Array:
     """`block` may be a user's, and the compiled loops below trust the shape."""
-    tile, shape = np.ascontiguousarray(block(A, B), dtype=float), (A.shape[0], B.shape[0])
+    tile = np.ascontiguousarray(block(A, B), dtype=float)
+    shape = (A.shape[0], B.shape[0])
     if tile.shape != shape:
         raise ValueError(f"a kernel's block has shape {tile.shape}; expected {shape}")
     return tile
@@ -79,8 +82,8 @@ def _pairs(A: Rows, B: Rows) -> list[tuple[tuple[slice, Rows], tuple[slice, Rows
 
 
 def _strips(A: Rows) -> list[tuple[slice, Rows]]:
-    # A sparse block first indexes its rows, which takes a larger tile to repay.
-    n, most = A.shape[0], 1200 if sparse.issparse(A) else 320
+    n = A.shape[0]
+    most = _SPARSE_TILE if sparse.issparse(A) else _DENSE_TILE
     count = max(math.ceil(n / most), 1)
     return [(rows, A[rows]) for rows in spans(n, 8 * math.ceil(n / count / 8) or 1)]
 

@@ -44,9 +44,10 @@ def moments(A: Rows, weight: Array) -> Moments:
     """The variance is accurate however large the mean, and exactly 0 for a constant column."""
     share = weight / weight.sum()
     if sparse.issparse(A):
-        width, shares = A.shape[1], np.repeat(share, np.diff(A.indptr))
+        width = A.shape[1]
+        shares = np.repeat(share, np.diff(A.indptr))
         mean = np.bincount(A.indices, shares * A.data, width)
-        stored = np.bincount(A.indices, shares > 0, width)
+        stored = np.bincount(A.indices[shares > 0], minlength=width)
         zeros = np.where(
             stored < np.count_nonzero(share), 1 - np.bincount(A.indices, shares, width), 0
         )

@@ -30,8 +30,11 @@ def weighted_matches(
     present = np.zeros(len(ALPHABET), dtype=bool)
     _mark(A, present)
     _mark(B, present)
-    ranks, radix = (np.cumsum(present) - 1).astype(np.uint8), max(int(present.sum()), 2)
-    length, reach, longest = A.shape[1], len(shifts) // 2, len(scores) - 1
+    ranks = (np.cumsum(present) - 1).astype(np.uint8)
+    radix = max(int(present.sum()), 2)
+    length = A.shape[1]
+    reach = len(shifts) // 2
+    longest = len(scores) - 1
     pairs = len(A) * len(B) * len(shifts)
     # Sweeps cost radix^depth and long matches pairs / radix^(depth + 1): balance the two.
     balanced = round((math.log(_MATCH_IN_NODES * pairs, radix) - 1) / 2)
@@ -41,7 +44,8 @@ def weighted_matches(
     def search(part: int, parts: int) -> Array | None:
         first, last = length * part // parts, length * (part + 1) // parts
         low, high = max(first - reach, 0), min(last + reach + longest, length)
-        At, Bt = _transposed(A, ranks, low, high), _transposed(B, ranks, low, high)
+        At = _transposed(A, ranks, low, high)
+        Bt = _transposed(B, ranks, low, high)
         budget = (last - first) * (len(A) + pairs // _MATCH_IN_LETTERS)
         out = np.zeros(len(A))
         span = first - low, last - low
@@ -92,7 +96,8 @@ def _sweep(trie: Array, radix: int, depth: int, scores: Array) -> None:
         for child in range(np.uint64(node * radix + 1), np.uint64((node + 1) * radix + 1)):
             total += trie[child]
         trie[node] += total
-    trie[0], first = 0.0, 0
+    trie[0] = 0.0
+    first = 0
     for level in range(depth):
         gain = scores[level + 1] - scores[level]
         for node in range(first, first * radix + 1):
@@ -118,14 +123,17 @@ def _search(
 ) -> bool:
     """Add the matches that start at positions first..last of A. False after `budget` long ones."""
     length, count = Bt.shape
-    reach, longest = len(shifts) // 2, len(scores) - 1
+    reach = len(shifts) // 2
+    longest = len(scores) - 1
     trie = np.empty((radix ** (depth + 1) - 1) // (radix - 1))
     # Suffix q of string j is numbered q << bits | j. Chains run from later positions to earlier
     # ones, so a search stops at the first suffix that is out of reach, and none is ever removed.
     bits = int(math.log2(count)) + 1
-    heads, links = np.full(len(trie) * radix + 1, -1), np.empty((len(shifts), count), np.int64)
+    heads = np.full(len(trie) * radix + 1, -1)
+    links = np.empty((len(shifts), count), np.int64)
     a_nodes, b_nodes = np.empty(len(out), np.uint32), np.empty((len(shifts), count), np.uint32)
-    ring, hits = np.arange(length) % len(shifts), np.empty((len(out), 2), np.int64)
+    ring = np.arange(length) % len(shifts)
+    hits = np.empty((len(out), 2), np.int64)
     entered = max(first - reach, 0)
     for p in range(first, last):
         low, high = max(p - reach, 0), min(p + reach + 1, length)
@@ -135,12 +143,14 @@ def _search(
             if depth < min(longest, length - q):
                 for j in range(count):
                     chain = np.uint64(nodes[j] * radix + 1 + Bt[q + depth, j])
-                    links[ring[q], j], heads[chain] = heads[chain], q << bits | j
+                    links[ring[q], j] = heads[chain]
+                    heads[chain] = q << bits | j
         entered = high
 
         trie[:] = 0.0
         for q in range(low, high):
-            nodes, factor = b_nodes[ring[q]], shifts[q - p + reach]
+            nodes = b_nodes[ring[q]]
+            factor = shifts[q - p + reach]
             for j in range(count):
                 trie[nodes[j]] += factor * weights[j]
         _sweep(trie, radix, depth, scores)
@@ -151,16 +161,22 @@ def _search(
             continue
 
         # Listing the live chains without a branch lets their cache misses overlap.
-        live, oldest = 0, low << bits
+        live = 0
+        oldest = low << bits
         for i in range(len(out)):
             suffix = heads[np.uint64(a_nodes[i] * radix + 1 + At[p + depth, i])]
-            hits[live, 0], hits[live, 1] = i, suffix
+            hits[live, 0] = i
+            hits[live, 1] = suffix
             live += suffix >= oldest
         for hit in range(live):
-            i, suffix, total = hits[hit, 0], hits[hit, 1], 0.0
+            i = hits[hit, 0]
+            suffix = hits[hit, 1]
+            total = 0.0
             while suffix >= oldest:
-                q, j = suffix >> bits, suffix & ((1 << bits) - 1)
-                run, limit = depth + 1, min(longest, length - max(p, q))
+                q = suffix >> bits
+                j = suffix & ((1 << bits) - 1)
+                run = depth + 1
+                limit = min(longest, length - max(p, q))
                 while run < limit and At[p + run, i] == Bt[q + run, j]:
                     run += 1
                 total += weights[j] * shifts[q - p + reach] * (scores[run] - scores[depth])

@@ -1,12 +1,11 @@
 """The weighted degree kernel, with shifts."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 
 from unimkl.arguments import whole
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.kernels.columns import Columns, parse
 from unimkl.kernels.sequences import StringKernel
 from unimkl.kernels.tries import weighted_matches
@@ -46,7 +45,7 @@ class WeightedDegree(StringKernel):
         self.shift = whole("shift", shift, 0)
         super().__init__(columns=columns, window=window, name=name)
 
-    def prepare(self, X: Any) -> Array:
+    def prepare(self, X: Data) -> Array:
         letters, lengths = self._letters(X)
         length = lengths.max(initial=0)
         _check_lengths(lengths.min(initial=length), length)
@@ -62,8 +61,10 @@ class WeightedDegree(StringKernel):
         if out.size == 0:
             return out
         _check_lengths(A.shape[1], B.shape[1])
-        shifts, most = self._shifts(A), self.degree * (self.degree + 1)
-        reach, extra = len(shifts) // 2, -A.shape[1] % _STEP
+        shifts = self._shifts(A)
+        most = self.degree * (self.degree + 1)
+        reach = len(shifts) // 2
+        extra = -A.shape[1] % _STEP
         left = np.pad(A, ((0, 0), (reach, reach + extra)), constant_values=_OUTSIDE_A)
         # Narrow counters fit more strings in a vector; they are emptied before they overflow.
         counter = np.uint16 if _STEP * most < 2**16 else np.int64
@@ -131,7 +132,8 @@ def _compare(
     r (2 degree + 1 - r) / (degree (degree + 1)). `shifts` includes that denominator.
     """
     narrow = runs.dtype.type
-    longest, twice = narrow(degree), narrow(2 * degree + 1)
+    longest = narrow(degree)
+    twice = narrow(2 * degree + 1)
     for i in range(len(A)):
         row = out[i, start : start + len(runs)]
         for s in range(len(shifts)):
@@ -142,12 +144,14 @@ def _compare(
                     a, b = A[i, p + s :], Bt[p:]
                     letters = a[0], a[1], a[2], a[3]
                     for j in range(len(runs)):
-                        run, score = runs[j], scores[j]
+                        run = runs[j]
+                        score = scores[j]
                         for q in range(_STEP):
                             longer = min(narrow(run + narrow(1)), longest)
                             run = longer if letters[q] == b[q, j] else narrow(0)
                             score = narrow(score + run * (twice - run))
-                        runs[j], scores[j] = run, score
+                        runs[j] = run
+                        scores[j] = score
                 weight = shifts[s]
                 for j in range(len(row)):
                     row[j] += weight * scores[j]
@@ -156,10 +160,14 @@ def _compare(
 @compiled
 def _compare_with_self(A: Array, scores: Array, shifts: Array) -> Array:
     out = np.zeros(len(A))
-    reach, longest = len(shifts) // 2, len(scores) - 1
+    reach = len(shifts) // 2
+    longest = len(scores) - 1
     for i in range(len(A)):
         for s in range(reach + 1):
-            a, b, run, total = A[i], A[i, s:], 0, 0.0
+            a = A[i]
+            b = A[i, s:]
+            run = 0
+            total = 0.0
             for p in range(len(b)):
                 run = min(run + 1, longest) * (a[p] == b[p])
                 total += scores[np.uint64(run)]

@@ -74,13 +74,17 @@ class CustomNorm(Norm):
 
             return at_present(formula(nonneg_wrap(x))).reshape((), order="C")
         if library == "sympy":
-            from unimkl.ops.symbolic import Reduction, Table, index_of, opaque
+            from unimkl.ops.symbolic import NamedArray, Reduction, index_of, opaque
             from unimkl.ops.trees import as_formula
 
             m = index_of(x)
             closed = as_formula(formula, x, size=int(m.upper))
             # Every array is shown as d, so a formula that holds two would mislead.
-            if closed is not None and m not in closed.free_symbols and len(closed.atoms(Table)) < 2:
+            if (
+                closed is not None
+                and m not in closed.free_symbols
+                and len(closed.atoms(NamedArray)) < 2
+            ):
                 return closed
             return opaque(name, partial(self._apply, formula, name), Reduction)(x, m)
         x = np.abs(x, dtype=float)

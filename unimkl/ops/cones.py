@@ -24,7 +24,9 @@ class ConicSet:
 
     def __init__(self, constraints: list[cp.Constraint]) -> None:
         data = cp.Problem(cp.Minimize(0), constraints).get_problem_data(cp.CLARABEL)[0]
-        self.A, self.b, self.cones = sparse.csc_array(data["A"]), data["b"], data["dims"]
+        self.A = sparse.csc_array(data["A"])
+        self.b = data["b"]
+        self.cones = data["dims"]
         self._starts = data["param_prob"].var_id_to_col
 
     def columns(self, variable: cp.Variable) -> Indices:
@@ -38,7 +40,8 @@ class ConicSet:
 
         `step` is the fraction of the way to the boundary that an iteration goes.
         """
-        A, cones = self.A.copy(), dims_to_solver_cones(self.cones)
+        A = self.A.copy()
+        cones = dims_to_solver_cones(self.cones)
         A.data *= scale.repeat(np.diff(A.indptr))
         solution = direct.minimise(
             square, linear, A, self.b, cones, max_step_fraction=step, **_SETTINGS
@@ -50,7 +53,8 @@ class ConicSet:
         cones = self.cones
         if cones.psd or cones.pnd:
             raise ValueError("semidefinite and n-dimensional power cones are not supported here")
-        linear, triples = cones.zero + cones.nonneg, cones.exp + len(cones.p3d)
+        linear = cones.zero + cones.nonneg
+        triples = cones.exp + len(cones.p3d)
         sizes = np.array([1] * linear + list(cones.soc) + [3] * triples, dtype=int)
         starts = (np.cumsum(sizes) - sizes)[linear:]
         soc, exp, power = np.split(starts, np.cumsum([len(cones.soc), cones.exp]))

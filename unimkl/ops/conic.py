@@ -10,6 +10,9 @@ from cvxpy import Expression
 
 from unimkl.arrays import Array, Indices
 
+_SMALL = 8  # terms of a ratio that takes only a few second-order cones
+_ROUNDING = 1e-14  # within which an exponent is that ratio
+
 multiply, maximum, pos, abs, square = cp.multiply, cp.maximum, cp.pos, cp.abs, cp.square
 sqrt, exp, log, softplus, entropy, total = cp.sqrt, cp.exp, cp.log, cp.logistic, cp.entr, cp.sum
 
@@ -30,8 +33,8 @@ def pnorm(x: Expression, q: float) -> Expression:
     if x.size == 1 or q in (1, np.inf):
         return cp.pnorm(x, np.inf if x.size > 1 and q > 1 else 1)
     # A ratio of small numbers is exact in second-order cones, which ECOS has too.
-    ratio = Fraction(q).limit_denominator(8)
-    simple = ratio.numerator <= 8 and math.isclose(ratio, q, rel_tol=1e-14)
+    ratio = Fraction(q).limit_denominator(_SMALL)
+    simple = ratio.numerator <= _SMALL and math.isclose(ratio, q, rel_tol=_ROUNDING)
     return cp.pnorm(x, ratio if simple else q, approx=simple)
 
 

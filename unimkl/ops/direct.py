@@ -1,7 +1,5 @@
 """Clarabel without cvxpy, for small programs inside a loop. It shares no state between threads."""
 
-from typing import Any
-
 import clarabel
 import numpy as np
 from scipy import sparse
@@ -13,12 +11,18 @@ _SETTINGS = {"verbose": False, "max_threads": 1, **_TOLERANCES}
 
 
 def minimise(
-    square: Array, linear: Array, A: sparse.csc_array, b: Array, cones: list, **changes: Any
-) -> Any:
+    square: Array,
+    linear: Array,
+    A: sparse.csc_array,
+    b: Array,
+    cones: list,
+    **changes: bool | float | str,
+) -> "clarabel.DefaultSolution":
     """Clarabel's solution of min linear'x + ½ Σ square·x² with b − Ax in the cones."""
     settings = clarabel.DefaultSettings()
     for name, value in (_SETTINGS | changes).items():
         setattr(settings, name, value)
-    curved, n = square.nonzero()[0], len(square)
+    curved = square.nonzero()[0]
+    n = len(square)
     P = sparse.csc_array((square[curved], curved, curved.searchsorted(np.arange(n + 1))), (n, n))
     return clarabel.DefaultSolver(P, linear, A, b, cones, settings).solve()

@@ -38,7 +38,8 @@ def pnorm(x: Array, q: float) -> float:
 def _pnorm(x: Array, q: float) -> float:
     top = total = 0.0
     for entry in x:
-        top, total = max(top, entry), total + entry
+        top = max(top, entry)
+        total = total + entry
     if q == 1 or not 0 < top < np.inf or np.isnan(total):
         return total
     if q == np.inf:

@@ -6,7 +6,7 @@ whole NumPy arrays.
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -15,23 +15,29 @@ from sympy import Expr
 
 from unimkl.arrays import Array, Indices
 
+Operand: TypeAlias = Expr | Array | float
+
+# A float is shown as a fraction if one with a small denominator equals it up to rounding.
+_LARGEST_DENOMINATOR = 1000
+_ROUNDING = 1e-14
+
 abs, sqrt, exp, log, maximum = sp.Abs, sp.sqrt, sp.exp, sp.log, sp.Max
 
 
-class Table(sp.Symbol):
+class NamedArray(sp.Symbol):
     """The name of an array, which carries its values."""
 
     values: Array
 
-    def __new__(cls, name: str, values: Array) -> "Table":
+    def __new__(cls, name: str, values: Array) -> "NamedArray":
         table = sp.Symbol.__xnew__(cls, name, real=True)
         table.values = values
         return table
 
-    def __getnewargs_ex__(self) -> tuple[tuple[str, Array], dict[str, Any]]:
+    def __getnewargs_ex__(self) -> tuple[tuple[str, Array], dict[str, object]]:
         return (self.name, self.values), {}
 
-    def _hashable_content(self) -> tuple[Any, ...]:
+    def _hashable_content(self) -> tuple[object, ...]:
         return (*super()._hashable_content(), self.values.tobytes())
 
 
@@ -68,7 +74,7 @@ class Least(Reduction):
     """The minimum of a convex, non-negative function of a scalar c ≥ 0."""
 
 
-def opaque(name: str, numeric: Callable[..., Any], kind: type = sp.Function) -> Any:
+def opaque(name: str, numeric: Callable[..., object], kind: type = sp.Function) -> type:
     """A function that has no closed form, but can be evaluated."""
     return type(name, (kind,), {"_imp_": staticmethod(numeric), "opaque": True})
 
@@ -78,12 +84,12 @@ def is_opaque(formula: Expr) -> bool:
     return any(hasattr(f, "opaque") for f in formula.atoms(sp.Function))
 
 
-def exact(formula: Any) -> Expr:
+def exact(formula: Expr | float) -> Expr:
     """The formula with each float that is a simple fraction written as one."""
 
     def fraction(x: sp.Float) -> Expr:
-        simple = Fraction(float(x)).limit_denominator(1000)
-        return sp.Rational(simple) if np.isclose(float(simple), float(x), 1e-14, 0) else x
+        simple = Fraction(float(x)).limit_denominator(_LARGEST_DENOMINATOR)
+        return sp.Rational(simple) if np.isclose(float(simple), float(x), _ROUNDING, 0) else x
 
     formula = sp.sympify(formula)
     return formula.xreplace({x: fraction(x) for x in formula.atoms(sp.Float)})
@@ -100,18 +106,20 @@ def over(x: Expr, *indices: sp.Idx) -> Expr:
     return sp.Sum(x, *((i, i.lower, i.upper) for i in indices)) if indices else x
 
 
-def entry(constant: Any, x: Any) -> Any:
+def entry(constant: Operand, x: Operand) -> Operand:
     """A constant as it meets the vector x: an array becomes the table d, at the index of x."""
     if np.ndim(constant) == 0:
         return constant
-    return sp.IndexedBase(Table("d", np.asarray(constant, dtype=float)), positive=True)[index_of(x)]
+    return sp.IndexedBase(NamedArray("d", np.asarray(constant, dtype=float)), positive=True)[
+        index_of(x)
+    ]
 
 
-def multiply(a: Any, b: Any) -> Expr:
+def multiply(a: Operand, b: Operand) -> Expr:
     return entry(a, b) * entry(b, a)
 
 
-def divide(a: Any, b: Any) -> Expr:
+def divide(a: Operand, b: Operand) -> Expr:
     return entry(a, b) / entry(b, a)
 
 
@@ -148,8 +156,9 @@ def pnorm(x: Expr, q: float) -> Expr:
 
 
 def group_norms(x: Expr, labels: Indices, q: float) -> Expr:
-    m, g = index_of(x), sp.Idx("g", (1, int(labels.max()) + 1))
-    return _pnorm(x, q, m, sp.KroneckerDelta(g, sp.IndexedBase(Table("group", labels + 1))[m]))
+    m = index_of(x)
+    g = sp.Idx("g", (1, int(labels.max()) + 1))
+    return _pnorm(x, q, m, sp.KroneckerDelta(g, sp.IndexedBase(NamedArray("group", labels + 1))[m]))
 
 
 def _pnorm(x: Expr, q: float, index: sp.Idx, member: Expr) -> Expr:

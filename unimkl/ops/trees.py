@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from functools import reduce
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -30,7 +29,7 @@ def at_present(expression: cp.Expression) -> cp.Expression:
     return expression.tree_copy(values) if values else expression
 
 
-def fingerprint(node: Any) -> Hashable:
+def fingerprint(node: cp.Expression) -> Hashable:
     """The atoms of an expression and the present values of its constants and parameters."""
     if isinstance(node, cp.Variable):
         return node.shape
@@ -42,7 +41,9 @@ def fingerprint(node: Any) -> Hashable:
     return type(node), *map(fingerprint, [*node.args, *(node.get_data() or ())])
 
 
-def as_formula(function: Callable[..., Any], *arguments: Value, size: int = 1) -> Value | None:
+def as_formula(
+    function: Callable[..., cp.Expression], *arguments: Value, size: int = 1
+) -> Value | None:
     """`function` of SymPy arguments, or None if it uses something that has no SymPy twin here.
 
     Each argument stands for a vector of `size` entries. Those after the first are constants.
@@ -70,7 +71,8 @@ def _read(node: cp.Expression, leaves: dict[int, Value]) -> Value:
         return float(values[0]) if len(values) == 1 else np.reshape(node.value, len(node.value))
     if node.ndim > 1 or getattr(node, "axis", None) is not None:
         raise NotImplementedError("only scalars and vectors have a SymPy twin")
-    name, parts = type(node).__name__, [_read(argument, leaves) for argument in node.args]
+    name = type(node).__name__
+    parts = [_read(argument, leaves) for argument in node.args]
     match name.removesuffix("Approx"):
         case "AddExpression":
             return sum(parts)

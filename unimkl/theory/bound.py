@@ -35,8 +35,12 @@ class Bound(float):
         rivals: Iterable["Bound"] = (),
     ) -> "Bound":
         self = super().__new__(cls, value)
-        self.name, self.s, self.assumes, self.estimated = name, s, assumes, estimated
-        self.skipped, self._rivals = tuple(skipped), tuple(rivals)
+        self.name = name
+        self.s = s
+        self.assumes = assumes
+        self.estimated = estimated
+        self.skipped = tuple(skipped)
+        self._rivals = tuple(rivals)
         return self
 
     @property
@@ -84,7 +88,8 @@ def choose(bounds: list[Bound], *, skipped: Iterable[str] = (), lower: bool = Fa
 
 def tightest(theorems: Iterable[Callable[[], Bound]]) -> Bound:
     """The least value among the theorems that apply."""
-    bounds, skipped = [], []
+    bounds = []
+    skipped = []
     for theorem in theorems:
         try:
             bounds.append(theorem())

@@ -33,7 +33,8 @@ def polynomial_fixed_point(
     A = 8VL √(α/((α−1)n)) (M/(4L²c_δ))^γ (e d D² s² M^(2/s))^(1/(2α))
     """
     s = _polynomial_exponent(alpha, d, M, n, q, D, B, c_delta, L, F)
-    V, gamma = F * L * L, (alpha - 1) / (2 * alpha)
+    V = F * L * L
+    gamma = (alpha - 1) / (2 * alpha)
     A = 8 * V * L * math.sqrt(alpha / ((alpha - 1) * n)) * (M / (4 * L * L * c_delta)) ** gamma
     A *= (math.e * d * (D * block_factor(M, s)) ** 2) ** (1 / (2 * alpha))
     eta = remainder(M=M, n=n, D=D, B=B, s=s)
@@ -62,7 +63,8 @@ def polynomial_excess_risk_bound(
     """
     check_positive(x=x)
     s = _polynomial_exponent(alpha, d, M, n, q, D, B, c_delta, L, F)
-    ratio, size = (alpha - 1) / (alpha + 1), D * L * block_factor(M, s)
+    ratio = (alpha - 1) / (alpha + 1)
+    size = D * L * block_factor(M, s)
     leading = 186 / math.sqrt(ratio) * (F * L * L * M / c_delta) ** ratio
     leading *= (d * size**2) ** (1 / (1 + alpha)) * n ** (-alpha / (1 + alpha))
     deviation = deviation_term(M=M, n=n, q=q, D=D, B=B, L=L, F=F, x=x)

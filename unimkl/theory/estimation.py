@@ -1,15 +1,18 @@
 """Spectra estimated from Gram matrices. They are biased, so bounds from them are no guarantees."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh, eigvalsh
 
 from unimkl.arguments import number, whole
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.banks import as_bank
 from unimkl.theory.spectra import Eigenvalues
+
+_FEWEST_POINTS = 3  # through which a line is more than an interpolation
+_TAIL_FACTOR = 10  # only a sample's leading tenth of eigenvalues is near the population's
 
 _MOST_ROWS = 5000
 _NOISE = 1e-7  # of the largest eigenvalue: what single-precision kernels can resolve
@@ -39,11 +42,13 @@ class EstimatedSpectra(Eigenvalues):
 
     def __init__(self, values: Array, *, sum_spectrum: Array, B: float, c_delta: float) -> None:
         super().__init__(values, sum_spectrum=sum_spectrum)
-        self.B, self.c_delta, self.decay = B, c_delta, fit_decay(values)
+        self.B = B
+        self.c_delta = c_delta
+        self.decay = fit_decay(values)
 
 
 def estimate_spectra(
-    kernels: Any, *, max_rows: int = 500, coverage: float = 0.99, random_state: int | None = 0
+    kernels: Data, *, max_rows: int = 500, coverage: float = 0.99, random_state: int | None = 0
 ) -> EstimatedSpectra:
     """Eigenvalues from Gram matrices or a kernel bank, at one eigendecomposition per kernel.
 
@@ -61,7 +66,9 @@ def estimate_spectra(
         raise ValueError(f"max_rows must be at most {_MOST_ROWS}: each kernel costs rows³ work")
     index = np.sort(np.random.default_rng(random_state).choice(bank.n, rows, replace=False))
 
-    values, total, B = np.empty((bank.M, rows)), np.zeros((rows, rows)), 0.0
+    values = np.empty((bank.M, rows))
+    total = np.zeros((rows, rows))
+    B = 0.0
     leading = np.empty((rows, 0))
     for m in range(bank.M):
         K = bank.block(m, index)
@@ -77,7 +84,8 @@ def estimate_spectra(
         keep = (covered < coverage * spectrum.sum()) & resolved(spectrum)
         leading = np.hstack([leading, vectors[:, keep]])
 
-    values, summed = np.maximum(values, 0), np.maximum(eigvalsh(total)[::-1] / rows, 0)
+    values = np.maximum(values, 0)
+    summed = np.maximum(eigvalsh(total)[::-1] / rows, 0)
     # Clipping rounding errors at 0 raises the traces, and these two must keep up with them.
     B = max(B, float(values.sum(axis=1).max()))
     summed[0] += max(0, values.sum() - summed.sum())
@@ -94,11 +102,11 @@ def fit_decay(values: ArrayLike, *, leading: int | None = None) -> Decay:
     """
     spectra = -np.sort(-Eigenvalues(values).values)
     if leading is None:
-        leading = max(3, spectra.shape[1] // 10)
-    leading = whole("leading", leading, 3)
+        leading = max(_FEWEST_POINTS, spectra.shape[1] // _TAIL_FACTOR)
+    leading = whole("leading", leading, _FEWEST_POINTS)
     rank = resolved(spectra).sum(axis=1)
     alpha, d = np.full((2, len(spectra)), np.nan)
-    for m in np.flatnonzero(rank >= 3):
+    for m in np.flatnonzero(rank >= _FEWEST_POINTS):
         log_j, log_value = np.log(np.arange(1, rank[m] + 1)), np.log(spectra[m, : rank[m]])
         alpha[m] = -np.polyfit(log_j[:leading], log_value[:leading], 1)[0]
         d[m] = np.exp((log_value + alpha[m] * log_j).max())

@@ -9,6 +9,9 @@ from scipy.optimize import minimize_scalar
 from unimkl.norms.block_lp import conjugate_exponent
 from unimkl.theory.conditions import NotApplicable, check_positive
 
+_PROBE = 1e-6  # of the range: a step that shows a bound's slope above its rounding
+_BRENT_STEPS = 16  # every s gives a valid bound, so the minimum need not be exact
+
 _GRID = 7  # a bound need not be unimodal in s, so a scan picks the cell that Brent's method refines
 
 
@@ -35,11 +38,11 @@ def minimise(
     grid = np.linspace(2, top, _GRID).tolist()
     value, best = min((bound(point), i) for i, point in enumerate(grid))
     # Most minima are at an end, where one probe settles what Brent's method only creeps towards.
-    inwards = {0: 1e-6, _GRID - 1: -1e-6}.get(best)
+    inwards = {0: _PROBE, _GRID - 1: -_PROBE}.get(best)
     if inwards and bound(grid[best] + inwards * (top - 2)) >= value:
         return value, grid[best]
     cell = grid[max(best - 1, 0)], grid[min(best + 1, _GRID - 1)]
-    found = minimize_scalar(bound, bounds=cell, method="bounded", options={"maxiter": 16})
+    found = minimize_scalar(bound, bounds=cell, method="bounded", options={"maxiter": _BRENT_STEPS})
     return min((value, grid[best]), (float(found.fun), float(found.x)))
 
 

@@ -47,7 +47,8 @@ def global_population_bound(
 
 def cortes_bound(traces: ArrayLike, *, n: float, q: float, D: float, s: int | None = None) -> Bound:
     """D √((23/44) s ‖τ‖_{s/2} / n) for even s in [2, q*]; by default the best s."""
-    name, roots = "Cortes-Mohri-Rostamizadeh", _roots(traces, n, q, D)
+    name = "Cortes-Mohri-Rostamizadeh"
+    roots = _roots(traces, n, q, D)
     limit = largest_exponent(q, name, s)
     if s is not None and s % 2:
         raise NotApplicable(f"the {name} bound needs an even s, got {s:g}")
@@ -63,7 +64,8 @@ def kloft_blanchard_bound(
     traces: ArrayLike, *, n: float, q: float, D: float, s: float | None = None
 ) -> Bound:
     """D √(s ‖τ‖_{s/2} / n) for s in [2, q*]; by default the best s."""
-    name, roots = "Kloft-Blanchard", _roots(traces, n, q, D)
+    name = "Kloft-Blanchard"
+    roots = _roots(traces, n, q, D)
     top = min(largest_exponent(q, name, s), 2 * math.log(len(roots)))
     value, s = minimise(lambda s: D * math.sqrt(s / n) * pnorm(roots, s), top, s)
     return Bound(value, name, s=s)
@@ -73,8 +75,10 @@ def kloft_blanchard_population_bound(
     spectra: Spectra | ArrayLike, *, n: float, q: float, D: float, B: float, s: float | None = None
 ) -> Bound:
     """D s √(e ‖τ‖_{s/2} / n) + η for s in [2, q*], with τ_m = E k_m(x, x)."""
-    name, spectra = "Kloft-Blanchard population", as_spectra(spectra)
-    roots, M = _roots(spectra.traces, n, q, D), spectra.M
+    name = "Kloft-Blanchard population"
+    spectra = as_spectra(spectra)
+    roots = _roots(spectra.traces, n, q, D)
+    M = spectra.M
     check_kernel_bound(B, spectra.traces)
 
     def at(s: float) -> float:

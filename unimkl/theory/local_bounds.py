@@ -73,7 +73,8 @@ def low_correlation_bound(
     check_class(q, D, n=n, r=r)
     kernels = as_spectra(spectra)
     check_kernel_bound(B, kernels.traces)
-    M, c = kernels.M, require_low_correlation(c_delta)
+    M = kernels.M
+    c = require_low_correlation(c_delta)
 
     def at(s: float) -> float:
         radius = D * s * math.sqrt(math.e)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,12 +10,15 @@ from scipy.sparse import diags_array
 
 from unimkl import ops
 from unimkl.arguments import whole
-from unimkl.arrays import Array, Indices
+from unimkl.arrays import Array, Data, Indices
 from unimkl.banks import as_bank
 from unimkl.norms.block_lp import conjugate_exponent
 from unimkl.theory.conditions import ROUNDING, check_class
 from unimkl.theory.estimation import eigen_directions
 from unimkl.theory.spectra import Eigenvalues
+
+# Sampling error dwarfs this, and Clarabel's default of 1e-8 stalls on some power cones.
+_ACCURACY = 1e-6
 
 _MOST_ROWS = 1000
 _MOST_FEATURES = 5000
@@ -34,11 +37,12 @@ class Estimate(NamedTuple):
 
 
 def global_complexity(
-    kernels: Any, *, q: float, D: float, draws: int = 200, random_state: int | None = 0
+    kernels: Data, *, q: float, D: float, draws: int = 200, random_state: int | None = 0
 ) -> Estimate:
     """R given the sample: the mean of (D/n) ‖(√(σ'K_m σ))_m‖_q*, from Gram matrices or a bank."""
     check_class(q, D)
-    bank, rng = as_bank(kernels), np.random.default_rng(random_state)
+    bank = as_bank(kernels)
+    rng = np.random.default_rng(random_state)
 
     def supremum() -> float:
         forms = bank.products(_signs(rng, bank.n)[None]).forms
@@ -48,14 +52,15 @@ def global_complexity(
 
 
 def local_complexity(
-    kernels: Any, r: float, *, q: float, D: float, draws: int = 50, random_state: int | None = 0
+    kernels: Data, r: float, *, q: float, D: float, draws: int = 50, random_state: int | None = 0
 ) -> Estimate:
     """R_r given the sample, with the mean of f(x_i)² held to r. Each draw is a cone program.
 
     It takes up to 1,000 examples, and kernels whose ranks sum to at most 5,000.
     """
     check_class(q, D, r=r)
-    bank, rng = as_bank(kernels), np.random.default_rng(random_state)
+    bank = as_bank(kernels)
+    rng = np.random.default_rng(random_state)
     if bank.n > _MOST_ROWS:
         raise ValueError(f"at most {_MOST_ROWS} examples fit the cone program, got {bank.n}")
     features = []
@@ -120,7 +125,8 @@ def simulated_complexity(
     """
     check_class(q, D, r=r)
     n = whole("n", n)
-    values, rng = Eigenvalues(spectra).values, np.random.default_rng(random_state)
+    values = Eigenvalues(spectra).values
+    rng = np.random.default_rng(random_state)
     _check_size(values.size)
     roots = np.sqrt(values).ravel()
     labels = np.indices(values.shape)[0].ravel()
@@ -129,7 +135,9 @@ def simulated_complexity(
     return _average(lambda: supremum(roots * (2 * rng.binomial(n, 0.5, len(roots)) / n - 1)), draws)
 
 
-def _supremum(root: Any, labels: Indices, r: float, q: float, D: float) -> Callable[[Array], float]:
+def _supremum(
+    root: Data, labels: Indices, r: float, q: float, D: float
+) -> Callable[[Array], float]:
     """g ↦ max g'w subject to ‖w‖_{2,q} ≤ D and ‖root w‖² ≤ r; `labels` names w's blocks."""
     import cvxpy as cp
 
@@ -138,7 +146,8 @@ def _supremum(root: Any, labels: Indices, r: float, q: float, D: float) -> Calla
         return lambda g: 0.0
     # w = unit·z, where the unit is the scale of the tighter constraint.
     unit = min(D, math.sqrt(r) / size)
-    z, direction = cp.Variable(len(labels)), cp.Parameter(len(labels))
+    z = cp.Variable(len(labels))
+    direction = cp.Parameter(len(labels))
     constraints = [unit / D * ops.pnorm(ops.group_norms(z, labels, 2), q) <= 1]
     if r < math.inf:
         constraints.append(cp.norm2(unit / math.sqrt(r) * root @ z) <= 1)
@@ -149,8 +158,7 @@ def _supremum(root: Any, labels: Indices, r: float, q: float, D: float) -> Calla
         if length == 0:
             return 0.0
         direction.value = g / length
-        # Sampling error dwarfs 1e-6, and Clarabel's default 1e-8 stalls on some power cones.
-        program.solve(cp.CLARABEL, tol_gap_abs=1e-6, tol_gap_rel=1e-6, tol_feas=1e-6)
+        program.solve(cp.CLARABEL, tol_gap_abs=_ACCURACY, tol_gap_rel=_ACCURACY, tol_feas=_ACCURACY)
         if program.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
             raise RuntimeError(f"the cone program ended as {program.status}; try a larger r")
         return unit * length * float(program.value)

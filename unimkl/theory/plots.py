@@ -34,7 +34,8 @@ def plot_against_n(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Local and global excess-risk bounds against the sample size, and where they cross."""
-    spectra, sizes = as_spectra(spectra), _points(ns, "ns")
+    spectra = as_spectra(spectra)
+    sizes = _points(ns, "ns")
     shared = {"q": q, "D": D, "B": B, "L": L, "x": x}
     bound = partial(excess_risk_bound, spectra, c_delta=c_delta, F=F, centred=centred, **shared)
     local = [bound(n=n) for n in sizes]
@@ -99,7 +100,8 @@ def plot_against_p(
     At each p the class is the smallest that holds a predictor with ‖w*_m‖ = m^(−β). Each curve
     is divided by its least value, which a dot marks. The axis is linear in q = 2p/(p + 1).
     """
-    kernels, c = as_spectra(spectra), require_low_correlation(c_delta)
+    kernels = as_spectra(spectra)
+    c = require_low_correlation(c_delta)
     qs = np.linspace(1, 2, 51)
 
     def bound(beta: float, q: float) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Data
 from unimkl.banks import Bank
 from unimkl.norms import BlockLp, LpWeights, Norm
 from unimkl.ops import pnorm
@@ -67,7 +67,8 @@ class Report:
         return printable("\n".join([*lines, "", *(f"- {note}" for note in self.notes)]))
 
     def _kernel_table(self) -> list[str]:
-        decay, order = self.spectra.decay, np.argsort(-self.block_norms, kind="stable")
+        decay = self.spectra.decay
+        order = np.argsort(-self.block_norms, kind="stable")
         width = max(len("kernel"), *(len(self.names[m]) for m in order[:_SHOWN]))
         lines = [f"  {'kernel':<{width}}{'|w_m|':>10}{'trace':>10}{'rank':>6}{'decay alpha':>13}"]
         for m in order[:_SHOWN]:
@@ -83,7 +84,7 @@ class Report:
 
 def report(
     model: Any,
-    data: Any,
+    data: Data,
     *,
     q: float | None = None,
     c_delta: float | None = None,
@@ -114,7 +115,8 @@ def report(
         q = norm.q if has_formula_of(norm, BlockLp) else 2.0
     check_class(q, 1.0)
     block_norms, r = _size(bank, solutions, q)
-    n, D = bank.n, pnorm(block_norms, q)
+    n = bank.n
+    D = pnorm(block_norms, q)
     if D == 0:
         raise ValueError("the model is constant (w = 0), so its class has no complexity to bound")
 
@@ -153,18 +155,22 @@ def report(
     return Report(n, q, D, r, tuple(bank.names), block_norms, spectra, bounds, tuple(notes))
 
 
-def _unpack(model: Any, data: Any) -> tuple[Bank, Norm, list[Solution]]:
+def _unpack(model: Any, data: Data) -> tuple[Bank, Norm, list[Solution]]:
     """There are several solutions when each task has its own kernel weights."""
     if isinstance(model, Problem) and isinstance(data, Solution):
-        bank, norm, solutions = model.bank, model.norm, [data]
+        bank = model.bank
+        norm = model.norm
+        solutions = [data]
     elif hasattr(model, "solution_"):
-        bank, norm = model.bank(data), model.norm or LpWeights(model.p)
+        bank = model.bank(data)
+        norm = model.norm or LpWeights(model.p)
         solutions = model.solution_ if isinstance(model.solution_, list) else [model.solution_]
     else:
         raise ValueError(
             "report takes a Problem and its Solution, or a fitted estimator and its training X"
         )
-    M, n = len(solutions[0].theta), len(solutions[0].alpha)
+    M = len(solutions[0].theta)
+    n = len(solutions[0].alpha)
     if (M, n) != (bank.M, bank.n):
         raise ValueError(
             f"the model was fitted to {M} kernels on {n} examples, "
@@ -175,7 +181,8 @@ def _unpack(model: Any, data: Any) -> tuple[Bank, Norm, list[Solution]]:
 
 def _size(bank: Bank, solutions: list[Solution], q: float) -> tuple[Array, float]:
     """The block norms of the task with the largest ‖w‖_{2,q}, and the largest mean f²."""
-    norms, squares = [], []
+    norms = []
+    squares = []
     for solution in solutions:
         for alpha in solution.alpha.reshape(bank.n, -1).T:
             products = bank.products(np.array([alpha]))

@@ -19,6 +19,11 @@ from unimkl.theory.global_bounds import global_population_bound
 from unimkl.theory.local_bounds import LOW_CORRELATION, local_upper_bound
 from unimkl.theory.spectra import Spectra, as_spectra
 
+# Relative accuracies of roots. The search for a sample size calls that for a fixed point, which
+# must therefore be the finer.
+_SIZE_ACCURACY = 1e-7
+_FIXED_POINT_ACCURACY = 1e-10
+
 _LARGEST_N = 1e30
 
 
@@ -113,7 +118,7 @@ def crossover(
         if lag(last) > 0:
             n = math.inf
         else:
-            n = 1.0 if lag(0) <= 0 else math.exp(brentq(lag, 0, last, xtol=1e-7))
+            n = 1.0 if lag(0) <= 0 else math.exp(brentq(lag, 0, last, xtol=_SIZE_ACCURACY))
         return local(n=min(n, _LARGEST_N)).candidates[name].derive(lambda _: n)
 
     applicable = local(n=1)
@@ -131,7 +136,11 @@ def _sub_root_fixed_point(psi: Callable[[float], float]) -> float:
     if first == 0:
         return 0.0
     low, high = sorted((math.log(first), 2 * math.log(first)))
-    return math.exp(brentq(lambda t: math.log(psi(math.exp(t))) - t, low - 1, high + 1, xtol=1e-10))
+    return math.exp(
+        brentq(
+            lambda t: math.log(psi(math.exp(t))) - t, low - 1, high + 1, xtol=_FIXED_POINT_ACCURACY
+        )
+    )
 
 
 def _range(M: int, q: float, D: float, B: float) -> float:

@@ -23,7 +23,8 @@ class BestNorm(NamedTuple):
 def smallest_radius(beta: float, *, M: int, q: float) -> float:
     """D = ‖(m^(−β))_m‖_q, the radius of the smallest class that holds the best predictor."""
     whole("M", M)
-    q, beta = number("q", q, 1, math.inf), number("beta", beta, 0, math.inf)
+    q = number("q", q, 1, math.inf)
+    beta = number("beta", beta, 0, math.inf)
     if M > _MOST_KERNELS:
         raise ValueError(f"M must be at most {_MOST_KERNELS:,}, got {M:,}")
     return pnorm(np.arange(1.0, M + 1) ** -beta, q)

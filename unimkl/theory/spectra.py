@@ -121,7 +121,8 @@ class FiniteRank(_Law):
 
     def __init__(self, M: int, *, rank: ArrayLike, trace: ArrayLike = 1.0) -> None:
         super().__init__(M, rank=rank, trace=trace)
-        self.rank, self.trace = self._parameter("rank"), self._parameter("trace")
+        self.rank = self._parameter("rank")
+        self.trace = self._parameter("trace")
         if (self.rank % 1).any():
             raise ValueError(f"rank must be a whole number, got {self.rank}")
 
@@ -137,7 +138,8 @@ class PolynomialDecay(_Law):
 
     def __init__(self, M: int, *, alpha: ArrayLike, d: ArrayLike) -> None:
         super().__init__(M, alpha=alpha, d=d)
-        self.alpha, self.d = self._parameter("alpha", above=1), self._parameter("d")
+        self.alpha = self._parameter("alpha", above=1)
+        self.d = self._parameter("d")
 
     def _count(self, cap: float) -> Array:
         return np.floor((self.d / cap) ** (1 / self.alpha))
@@ -151,7 +153,8 @@ class ExponentialDecay(_Law):
 
     def __init__(self, M: int, *, rate: ArrayLike, d: ArrayLike) -> None:
         super().__init__(M, rate=rate, d=d)
-        self.rate, self.d = self._parameter("rate"), self._parameter("d")
+        self.rate = self._parameter("rate")
+        self.d = self._parameter("d")
 
     def _count(self, cap: float) -> Array:
         return np.floor(np.maximum(np.log(self.d) - math.log(cap), 0) / self.rate)

@@ -4,7 +4,6 @@ SymPy's own printers order terms alphabetically and draw a sum over six lines.
 """
 
 import re
-from typing import Any
 
 import sympy as sp
 
@@ -57,7 +56,7 @@ class Printer:
     def __init__(self, latex: bool) -> None:
         self.latex = latex
 
-    def __call__(self, x: Any, at_least: int = _SUM) -> str:
+    def __call__(self, x: sp.Basic, at_least: int = _SUM) -> str:
         """x, in brackets if it binds less tightly than `at_least`."""
         if isinstance(x, str):
             return _prose(x) if self.latex else x
@@ -67,7 +66,7 @@ class Printer:
     def form(self, name: str, *parts: str) -> str:
         return _FORMS[name][self.latex] % parts
 
-    def _print(self, x: Any) -> tuple[str, int]:
+    def _print(self, x: sp.Basic) -> tuple[str, int]:
         name = type(x).__name__
         if x.is_Relational and x.rel_op in _FORMS:
             return self.form(x.rel_op, self(x.lhs), self(x.rhs)), _SUM
@@ -104,7 +103,7 @@ class Printer:
             return text, _SUM if name == "Partial" else _ATOM
         return (sp.latex(x) if self.latex else sp.sstr(x)), _ATOM if x.is_Function else _PRODUCT
 
-    def _number(self, x: Any) -> tuple[str, int]:
+    def _number(self, x: sp.Expr) -> tuple[str, int]:
         if x is sp.oo:
             return (r"\infty" if self.latex else "∞"), _ATOM
         if not x.is_Rational or (1000 % x.q == 0 and (x.p, x.q) not in _FRACTIONS):
@@ -117,7 +116,7 @@ class Printer:
         return rf" \cdot 10^{{{match[1]}{match[2]}}}" if self.latex else f"e{match[1]}{match[2]}"
 
     def _sum(self, x: sp.Add) -> str:
-        def place(term: sp.Expr) -> tuple[Any, ...]:
+        def place(term: sp.Expr) -> tuple[object, ...]:
             negative = bool(term.as_coeff_Mul()[0] < 0)
             # The regulariser comes first, and so does the 1 of 1 + exp(t).
             leads = term == 1 or "v" in _names(term)
@@ -179,7 +178,7 @@ class Printer:
             text = self.form(name, below, text)
         return text
 
-    def _cases(self, x: Any) -> str:
+    def _cases(self, x: sp.Expr) -> str:
         cases = [
             self.form("otherwise", self(value))
             if condition is sp.true

@@ -16,11 +16,12 @@ from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
 from unimkl.runtime import has_room, in_time
 
+_ROUNDING = 4 * np.finfo(float).eps  # of the largest eigenvalue: smaller ones are not resolved
 _MEMORY = 8e9  # bytes
 _BYTES_PER_ENTRY = 200  # of a feature matrix: cvxpy's copies, and the back end's factorisation
 
 
-class Model(NamedTuple):
+class KernelModel(NamedTuple):
     """f = Σ_m theta_m K_m alpha + intercept, in the shapes that `certify` takes."""
 
     alpha: Array
@@ -28,7 +29,7 @@ class Model(NamedTuple):
     intercept: float | Array
 
     @classmethod
-    def from_rows(cls, problem: Problem, alpha: Array, theta: Array, b: Array) -> "Model":
+    def from_rows(cls, problem: Problem, alpha: Array, theta: Array, b: Array) -> "KernelModel":
         """From one alpha for each row of the features, and one intercept for each task."""
         full = np.zeros(problem.targets.shape)
         full[problem.costs > 0] = alpha
@@ -41,7 +42,7 @@ class Model(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Features:
+class KernelFeatures:
     """f = Σ_m blocks[m] w_m + plain z + offset + b, regularised by ½‖w‖² + ½‖z‖₂².
 
     Attributes:
@@ -61,30 +62,31 @@ class Features:
         return np.array([np.linalg.norm(alpha @ block) for block in self.blocks])
 
 
-def exact(problem: Problem) -> Features:
+def exact(problem: Problem) -> KernelFeatures:
     """A factor L_m of every kernel K_m = L_m L_m': the problem itself."""
     check_size(len(problem.targets), problem.n, problem.M)
     grams = map(problem.bank.gram, in_time(range(problem.M)))
-    return Features(tuple(_factor(problem, gram) for gram in grams))
+    return KernelFeatures(tuple(_factor(problem, gram) for gram in grams))
 
 
-def fixed(problem: Problem, theta: Array) -> Features:
+def fixed(problem: Problem, theta: Array) -> KernelFeatures:
     """A factor of K_theta alone: the single-kernel problem, which needs no cone for the norm."""
     theta = np.array(theta, dtype=float)
     if theta.shape != (problem.M,) or not (np.isfinite(theta) & (theta >= 0)).all():
         raise ValueError(f"theta must hold {problem.M} finite weights >= 0, not {theta}.")
     check_size(len(problem.targets), problem.n, 1)
-    return Features(plain=_factor(problem, weighted_sum(problem, theta)), theta=theta)
+    return KernelFeatures(plain=_factor(problem, weighted_sum(problem, theta)), theta=theta)
 
 
-def tangent(problem: Problem, model: Model, frozen: Array) -> Features:
+def tangent(problem: Problem, model: KernelModel, frozen: Array) -> KernelFeatures:
     """The problem to second order about `model`; solving it is a Newton step.
 
     Each kernel shrinks to the single feature g_m = K_m α/u_m, the gradient of u_m. What is left
     of it, K_m − g_m g_m', is the curvature of u_m and keeps the model's weight. So does the
     whole of each kernel in the mask `frozen`.
     """
-    used, alpha = problem.costs > 0, problem.by_task(model.alpha)
+    used = problem.costs > 0
+    alpha = problem.by_task(model.alpha)
     outputs = np.array([(alpha @ problem.bank.gram(m))[used] for m in range(problem.M)])
     forms = outputs @ alpha[used]
     rounding = np.finfo(float).eps * problem.bank.sizes * np.sum(alpha**2)
@@ -95,7 +97,9 @@ def tangent(problem: Problem, model: Model, frozen: Array) -> Features:
     offset = model.theta @ (outputs - slopes * (slopes @ alpha[used])[:, None])
     offset -= plain @ (alpha[used] @ plain)
     blocks = tuple(sparse.csc_array(slope[:, None]) for slope in slopes)
-    return Features(blocks, sparse.csc_array(plain), offset, model.theta * frozen)
+    return KernelFeatures(
+        blocks, sparse.csc_array(plain), offset, np.where(frozen, model.theta, 0.0)
+    )
 
 
 def euclidean(norm: Regulariser, M: int) -> bool:
@@ -121,7 +125,7 @@ def square_root(gram: Array) -> Array:
     halves the nonzeros all the same, and the back end's work per iteration falls to a third.
     """
     values, vectors = np.linalg.eigh(gram)
-    kept = values > max(4 * np.finfo(float).eps * values[-1], -values[0], 0)
+    kept = values > max(_ROUNDING * values[-1], -values[0], 0)
     if not kept.any():
         return np.zeros((len(gram), 1))
     return linalg.qr((vectors[:, kept] * np.sqrt(values[kept])).T, mode="r")[0].T

@@ -9,14 +9,14 @@ import numpy as np
 import sympy as sp
 
 from unimkl.arrays import Array
-from unimkl.formulations.display import Statement
+from unimkl.formulations.symbolic.display import Statement
 from unimkl.losses.numeric import argmax
-from unimkl.ops.symbolic import Largest, Least, Reduction, Table
+from unimkl.ops.symbolic import Largest, Least, NamedArray, Reduction
 from unimkl.problem import Problem
 from unimkl.solution import Solution
 
 
-def evaluate(formula: Any, problem: Problem, solution: Solution) -> Any:
+def evaluate(formula: sp.Basic, problem: Problem, solution: Solution) -> Array | float:
     """The objective of `problem.primal()` or `.dual()`, or any formula in their symbols.
 
     w and K have no values here: t, v and u are computed directly from the kernels.
@@ -47,12 +47,13 @@ class _Evaluator:
     """Every value has one axis for each index. They are mpmath numbers: u^q* overflows floats."""
 
     def __init__(self, values: dict[str, Any], indices: list[sp.Idx]) -> None:
-        self.values, self.indices = values, indices
+        self.values = values
+        self.indices = indices
 
-    def __call__(self, x: Any) -> Array:
+    def __call__(self, x: sp.Basic) -> Array:
         return np.array(self._value(x), dtype=object, ndmin=len(self.indices))
 
-    def _value(self, x: Any) -> Any:
+    def _value(self, x: sp.Basic) -> Any:
         if isinstance(x, sp.Idx):
             return np.arange(1, int(x.upper) + 1).reshape(
                 [-1 if i == x else 1 for i in self.indices]
@@ -82,7 +83,7 @@ class _Evaluator:
         return _elementwise(x.func, len(x.args))(*map(self, x.args))
 
     def _lookup(self, symbol: sp.Symbol) -> Array:
-        if isinstance(symbol, Table):
+        if isinstance(symbol, NamedArray):
             return symbol.values
         if symbol.name not in self.values:
             raise ValueError(f"A solution gives no value to the symbol {symbol}.")

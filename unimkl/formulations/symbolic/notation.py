@@ -3,24 +3,28 @@
 from functools import cached_property
 from itertools import pairwise
 from textwrap import shorten
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from unimkl.arrays import Array
-from unimkl.formulations.conjugation import NoClosedForm, conjugate, conjugate_for_labels
-from unimkl.formulations.display import Line
+from unimkl.formulations.symbolic.conjugation import NoClosedForm, conjugate, conjugate_for_labels
+from unimkl.formulations.symbolic.display import Line
 from unimkl.norms import CustomNorm, Norm
-from unimkl.ops.symbolic import Table, exact, is_opaque, over
+from unimkl.ops.symbolic import NamedArray, exact, is_opaque, over
 from unimkl.problem import Problem
+
+# An end of the domain is a line in y if one with this many decimals fits it up to rounding.
+_DECIMALS = 10
+_ROUNDING = 1e-12
+_SHOWN = 10  # entries of an array that the legend lists
 
 Length = sp.Function("Length", nonnegative=True)  # ‖w‖, in a feature space
 Inner = sp.Function("Inner", real=True)  # ⟨w, w'⟩
 Feature = sp.Function("Feature")  # φ_m(x)
 
 
-def equal(*sides: Any) -> sp.Tuple:
+def equal(*sides: sp.Expr) -> sp.Tuple:
     """a = b = ..., as relations that SymPy leaves alone."""
     return sp.Tuple(*(sp.Eq(a, b, evaluate=False) for a, b in pairwise(sides)))
 
@@ -40,7 +44,7 @@ class Notation:
         )
         self.w = sp.IndexedBase("w")[self.m, *self.tasks]
         self.feature = Feature(self.m, sp.IndexedBase("x")[self.i])
-        self.b: Any = sp.S.Zero
+        self.b: sp.Expr = sp.S.Zero
         if problem.fit_intercept:
             self.b = _real("b")[self.tasks] if self.tasks else sp.Symbol("b", real=True)
         self.uniform = np.ptp(problem.costs) == 0
@@ -52,14 +56,15 @@ class Notation:
         self.labels = bool((np.abs(problem.targets) == 1).all())
 
     @cached_property
-    def loss(self) -> Any:
+    def loss(self) -> sp.Expr:
         """l(t_i, y_i)."""
         return exact(self.problem.loss(self.t, self.y))
 
     @cached_property
-    def conjugate(self) -> Any:
+    def conjugate(self) -> sp.Expr:
         """l*(z, y_i): the loss's own formula, or else one derived here, or else just the name."""
-        loss, (t, y) = self.problem.loss, sp.symbols("t y", real=True)
+        loss = self.problem.loss
+        (t, y) = sp.symbols("t y", real=True)
         given = exact(loss.conjugate(self.z, self.y))
         if not is_opaque(given):
             return given
@@ -77,10 +82,10 @@ class Notation:
         return given
 
     @cached_property
-    def gain(self) -> Any:
+    def gain(self) -> sp.Expr:
         """−C l*(−α_i/C, y_i), an example's share of (D)."""
 
-        def scaled(x: Any) -> Any:
+        def scaled(x: sp.Expr) -> sp.Expr:
             if isinstance(x, sp.Piecewise):
                 return sp.Piecewise(*((scaled(value), case) for value, case in x.args))
             return sp.Add(*(-self.C * term for term in sp.Add.make_args(x)))
@@ -88,17 +93,17 @@ class Notation:
         return scaled(self.conjugate.xreplace({self.z: -self.alpha / self.C}))
 
     @cached_property
-    def regulariser(self) -> Any:
+    def regulariser(self) -> sp.Expr:
         """½‖v‖²."""
         return exact(self.problem.norm(self.v) ** 2) / 2
 
     @cached_property
-    def dual_regulariser(self) -> Any:
+    def dual_regulariser(self) -> sp.Expr:
         """½‖u‖_*²."""
         return exact(self.problem.norm.dual(self.u) ** 2) / 2
 
     @property
-    def output(self) -> Any:
+    def output(self) -> sp.Expr:
         """f(x_i)."""
         return over(Inner(self.w, self.feature), self.m) + self.b
 
@@ -109,22 +114,25 @@ class Notation:
 
     @property
     def u_definition(self) -> sp.Tuple:
-        other, K = self.alpha.xreplace({self.i: self.j}), _real("K")[self.m, self.i, self.j]
+        other = self.alpha.xreplace({self.i: self.j})
+        K = _real("K")[self.m, self.i, self.j]
         return equal(self.u, sp.sqrt(over(self.alpha * other * K, self.j, *self.example)))
 
-    def risk(self, loss: Any) -> Any:
+    def risk(self, loss: sp.Expr) -> sp.Expr:
         """The terms of (P) beside the regulariser."""
         outside = self.C if self.uniform else 1
         offset = over(self.b, *self.tasks) * self.total
         return outside * over(self.C / outside * loss, *self.example) + offset
 
-    def within_domain(self, x: Any, factor: Any) -> sp.Tuple:
+    def within_domain(self, x: sp.Expr, factor: sp.Expr) -> sp.Tuple:
         """The inequalities that say x/factor is in the domain of l*; factor is 1 or −C."""
-        y, (low, high) = self.problem.targets, self.problem.domain
+        y = self.problem.targets
+        (low, high) = self.problem.domain
         if self.labels and not ((low == low.flat[0]) & (high == high.flat[0])).all():
             ends = np.sort([y * low, y * high], axis=0)
             if (ends == ends[:, :1, :1]).all():  # as for any loss of the margin yt
-                x, (low, high) = self.y * x, ends
+                x = self.y * x
+                (low, high) = ends
         first, last = self._end("lo", low) * factor, self._end("hi", high) * factor
         first, last = (first, last) if factor == 1 else (last, first)
         pairs = [(first, x), (x, last)]
@@ -132,16 +140,16 @@ class Notation:
             *(sp.Le(*p, evaluate=False) for p in pairs if not sp.Tuple(*p).has(sp.oo, -sp.oo))
         )
 
-    def _end(self, name: str, values: Array) -> Any:
+    def _end(self, name: str, values: Array) -> sp.Expr:
         """One end of the domain: a number, a multiple of y_i plus a number, or else a table."""
         y = self.problem.targets
         if (values == values.flat[0]).all():
             return exact(float(values.flat[0]))
         if np.isfinite(values).all():
-            fit = np.round(np.polyfit(y.ravel(), values.ravel(), 1), 10)
-            if np.allclose(np.polyval(fit, y), values, rtol=1e-12, atol=0):
+            fit = np.round(np.polyfit(y.ravel(), values.ravel(), 1), _DECIMALS)
+            if np.allclose(np.polyval(fit, y), values, rtol=_ROUNDING, atol=0):
                 return exact(fit[0] * self.y + fit[1])
-        table = Table(name, values.T.reshape(self.problem.y.shape))
+        table = NamedArray(name, values.T.reshape(self.problem.y.shape))
         return sp.IndexedBase(table, real=True)[self.example]
 
     def legend(self, formulas: sp.Basic) -> sp.Tuple:
@@ -160,10 +168,11 @@ class Notation:
             lines.append(
                 Line(*equal(self.C, exact(low))) if self.uniform else Line(self.C, weighted)
             )
-        for table in sorted(formulas.atoms(Table), key=str):
-            entries = ", ".join(f"{x:g}" for x in table.values.flat[:10])
+        for table in sorted(formulas.atoms(NamedArray), key=str):
+            entries = ", ".join(f"{x:g}" for x in table.values.flat[:_SHOWN])
             what = _TABLES.get(table.name, f"{table.name}, an end of the domain of l*, is")
-            lines.append(Line(f"{what} {entries}{', …' * (table.values.size > 10)}"))
+            more = ", …" if table.values.size > _SHOWN else ""
+            lines.append(Line(f"{what} {entries}{more}"))
         opaque = {type(f).__name__ for f in formulas.atoms(sp.Function) if is_opaque(f)}
         if "l" in opaque:
             lines.append(Line(f"l is {problem.loss}"))

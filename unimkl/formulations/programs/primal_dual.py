@@ -13,9 +13,9 @@ import cvxpy as cp
 import numpy as np
 
 from unimkl.arrays import Array
-from unimkl.formulations import backends
-from unimkl.formulations.features import Features, Model, exact, task_columns
-from unimkl.formulations.units import Units, centres, guess_units, plain_units
+from unimkl.formulations.programs import backends
+from unimkl.formulations.programs.features import KernelFeatures, KernelModel, exact, task_columns
+from unimkl.formulations.programs.units import Units, centres, guess_units, plain_units
 from unimkl.problem import Problem
 
 
@@ -36,7 +36,7 @@ class Program:
     _unit: float  # the size of the variables
 
     def __init__(
-        self, problem: Problem, features: Features | None = None, units: Units | None = None
+        self, problem: Problem, features: KernelFeatures | None = None, units: Units | None = None
     ) -> None:
         self.problem = problem = problem.current()
         self.features = exact(problem) if features is None else features
@@ -58,7 +58,7 @@ class Program:
         worth = self.units.alpha * self.units.output
         return backends.run(self.to_cvxpy(), backend, unit=self._unit, worth=worth, **options)
 
-    def recover(self) -> Model:
+    def recover(self) -> KernelModel:
         """alpha, theta and the intercept of the solved program."""
         if any(variable.value is None for variable in self.objective.variables()):
             raise ValueError("The program has no solution yet: call solve() first.")
@@ -68,7 +68,7 @@ class Program:
             # w_m = θ_m L_m'α, and so θ_m is the ratio of their lengths.
             u = self.features.lengths(alpha)
             theta = theta + v / np.where(u > 0, u, np.inf)
-        return Model.from_rows(self.problem, alpha, np.asarray(theta), intercepts)
+        return KernelModel.from_rows(self.problem, alpha, np.asarray(theta), intercepts)
 
     def _state(self, y: Array, costs: Array) -> None:
         """Set the objective and the constraints."""
@@ -100,20 +100,25 @@ class PrimalProgram(Program):
     """
 
     def _state(self, y: Array, costs: Array) -> None:
-        problem, features = self.problem, self.features
+        problem = self.problem
+        features = self.features
         self._unit = self.units.output
-        gain, centre = self.units.length / self._unit, centres(problem)
+        gain = self.units.length / self._unit
+        centre = centres(problem)
         t = cp.Variable(len(y), name="t")
         self.t = t + self._tasks @ centre
         value = costs @ problem.loss(self.t, y)
-        outputs, self.intercept = features.offset, cp.Constant(centre)
+        outputs = features.offset
+        self.intercept = cp.Constant(centre)
         if problem.fit_intercept:
             b = cp.Variable(len(centre), name="b")
-            outputs, self.intercept = outputs + self._tasks @ b, b + centre
+            outputs = outputs + self._tasks @ b
+            self.intercept = b + centre
             value += problem.loss.total * cp.sum(self.intercept)
         if features.plain is not None:
             z = cp.Variable(features.plain.shape[1], name="z")
-            outputs, value = outputs + (gain * features.plain) @ z, value + self._half_square(z)
+            outputs = outputs + (gain * features.plain) @ z
+            value = value + self._half_square(z)
         self.w = []
         if features.blocks:
             v = cp.Variable(problem.M, name="v")
@@ -142,7 +147,8 @@ class DualProgram(Program):
     """
 
     def _state(self, y: Array, costs: Array) -> None:
-        problem, features = self.problem, self.features
+        problem = self.problem
+        features = self.features
         cost = plain_units(problem).alpha
         self._unit = self.units.alpha / cost
         self._gain = gain = self.units.length / self._unit

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from functools import cmp_to_key
 from itertools import combinations, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
+
+_MOST_OPERATIONS = 30  # in an equation; on longer ones SymPy's solver can take minutes
 
 _SWITCHES = (sp.Abs, sp.Max, sp.Min, sp.Piecewise)
 
@@ -17,9 +19,9 @@ class NoClosedForm(ValueError):
 class Piece(NamedTuple):
     """A formula, valid from `start` to `stop`."""
 
-    formula: Any
-    start: Any
-    stop: Any
+    formula: sp.Expr
+    start: sp.Expr
+    stop: sp.Expr
 
 
 def sign(x: sp.Expr) -> int:
@@ -39,19 +41,19 @@ def _compare(a: sp.Expr, b: sp.Expr) -> int:
 _by_size = cmp_to_key(_compare)
 
 
-def inside(start: Any, stop: Any, step: Any = 1) -> Any:
+def inside(start: sp.Expr, stop: sp.Expr, step: sp.Expr = 1) -> sp.Expr:
     """A point between the two, which moves from `start` to `stop` as `step` goes from 0 to ∞."""
     if start is -sp.oo:
         return step - 1 / sp.S(step) if stop is sp.oo else stop - 1 / sp.S(step)
     return start + step if stop is sp.oo else (start + step * stop) / (1 + sp.S(step))
 
 
-def roots(equation: sp.Expr, x: sp.Symbol) -> list[Any]:
+def roots(equation: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
     """Candidate roots of an equation simple enough for SymPy to answer promptly."""
     exponents = [p.exp for p in equation.atoms(sp.Pow) if p.base.has(x)]
     rates = [abs(e.args[0].diff(x)) for e in equation.atoms(sp.exp) if e.has(x)]
     mild = all((2 * e).is_Integer and abs(e) <= 2 for e in exponents) and len(set(rates)) <= 1
-    if equation.count(x) > 1 and not (mild and sp.count_ops(equation) <= 30):
+    if equation.count(x) > 1 and not (mild and sp.count_ops(equation) <= _MOST_OPERATIONS):
         raise NoClosedForm(f"an equation in {x.name} that it leads to is too hard to solve")
     try:
         return sp.solve(equation, x, check=False, simplify=False, cubics=False, quartics=False)
@@ -81,7 +83,7 @@ def smooth_pieces(piece: Piece, t: sp.Symbol) -> Iterator[Piece]:
         yield from smooth_pieces(Piece(formula.xreplace({switch: branch}), a, b), t)
 
 
-def _gaps(switch: Any) -> list[sp.Expr]:
+def _gaps(switch: sp.Expr) -> list[sp.Expr]:
     """Expressions whose signs decide the branch."""
     if isinstance(switch, sp.Abs):
         return list(switch.args)
@@ -90,7 +92,7 @@ def _gaps(switch: Any) -> list[sp.Expr]:
     return [a - b for a, b in combinations(switch.args, 2)]
 
 
-def _branch(switch: Any, point: dict[sp.Symbol, Any]) -> sp.Expr:
+def _branch(switch: sp.Expr, point: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
     if isinstance(switch, sp.Abs):
         return switch.args[0] * sign(switch.args[0].subs(point))
     if isinstance(switch, sp.Piecewise):

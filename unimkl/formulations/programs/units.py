@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unimkl.arrays import Array
-from unimkl.formulations.features import Model, on_rows, weighted_sum
+from unimkl.formulations.programs.features import KernelModel, on_rows, weighted_sum
 from unimkl.problem import Problem
 
 
@@ -40,7 +40,8 @@ def plain_units(problem: Problem) -> Units:
 
 def guess_units(problem: Problem) -> Units:
     """Sizes from a ridge regression on the average kernel, with the loss's typical slope."""
-    used, plain = problem.costs > 0, plain_units(problem)
+    used = problem.costs > 0
+    plain = plain_units(problem)
     theta = np.full(problem.M, problem.M / problem.norm(np.ones(problem.M)) ** 2)
     if problem.loss.total:
         return _or_plain(problem, 1 / problem.n, theta @ problem.bank.sizes)
@@ -57,7 +58,7 @@ def guess_units(problem: Problem) -> Units:
     return _or_plain(problem, np.abs(alpha).mean(), spread)
 
 
-def measure_units(problem: Problem, model: Model, objective: float) -> Units:
+def measure_units(problem: Problem, model: KernelModel, objective: float) -> Units:
     """Sizes from an approximate solution and its objective."""
     alpha = np.abs(model.rows(problem))
     return _or_plain(problem, alpha.mean(), abs(objective) / (alpha.sum() or np.inf))

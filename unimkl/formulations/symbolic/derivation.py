@@ -1,14 +1,13 @@
 """The steps from (P) to (D), in general and for one problem's loss and norm."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import sympy as sp
 
-from unimkl.formulations.display import Display, Line, Row, Statement, rows
-from unimkl.formulations.notation import Feature, Inner, Notation, equal
-from unimkl.formulations.printing import Printer
-from unimkl.formulations.symbolic import dual_in, primal_in
+from unimkl.formulations.symbolic.display import Display, Line, Row, Statement, rows
+from unimkl.formulations.symbolic.notation import Feature, Inner, Notation, equal
+from unimkl.formulations.symbolic.printing import Printer
+from unimkl.formulations.symbolic.statements import dual_in, primal_in
 from unimkl.ops.symbolic import Largest, Least, Reduction, is_opaque, over
 from unimkl.problem import Problem
 
@@ -18,7 +17,7 @@ _norm, _dual_norm = type("norm", (Reduction,), {}), type("dual_norm", (Reduction
 _Infimum, _Partial, _Kernel = (sp.Function(name) for name in ("Infimum", "Partial", "Kernel"))
 
 
-class Step(Display):
+class DerivationStep(Display):
     """A title, then prose and formulas."""
 
     @property
@@ -26,7 +25,7 @@ class Step(Display):
         return str(self.args[0])
 
     @property
-    def relations(self) -> list[Any]:
+    def relations(self) -> list[sp.Basic]:
         """The equations and inequalities that the step states."""
         return [r for part in self.args if isinstance(part, sp.Tuple) for r in part]
 
@@ -45,7 +44,7 @@ class Derivation(Display):
     """A sequence of `steps`, each of which can be displayed on its own."""
 
     @property
-    def steps(self) -> tuple[Any, ...]:
+    def steps(self) -> tuple[DerivationStep, ...]:
         return self.args
 
     def rows(self, show: Printer) -> Iterator[Row]:
@@ -56,15 +55,15 @@ class Derivation(Display):
                 yield "" if k else f"{number}.", text
 
 
-def derive(problem: Problem) -> Any:
+def derive(problem: Problem) -> Derivation:
     """Lagrangian, minimisation over t, b and w, (D), and the recovery of θ."""
     s = Notation(problem)
     steps = (_primal, _lagrangian, _over_t, _over_b, _over_w, _dual, _recovery)
     return Derivation(*(step(s) for step in steps if step is not _over_b or problem.fit_intercept))
 
 
-def _primal(s: Notation) -> Any:
-    return Step(
+def _primal(s: Notation) -> DerivationStep:
+    return DerivationStep(
         "The primal (P)",
         Line(f"The loss is {s.problem.loss} and the norm is {s.problem.norm}."),
         Line("Kernel m has the feature map ", s.feature, " and its own block ", s.w, "."),
@@ -72,10 +71,10 @@ def _primal(s: Notation) -> Any:
     )
 
 
-def _lagrangian(s: Notation) -> Any:
+def _lagrangian(s: Notation) -> DerivationStep:
     coupling = over(s.alpha * (s.t - s.output), *s.example)
     general = _norm(s.v, s.m) ** 2 / 2 + s.risk(_loss(s.t, s.y)) + coupling
-    return Step(
+    return DerivationStep(
         "The Lagrangian",
         Line("Give the constraint on each prediction ", s.t, " a multiplier ", s.alpha, ":"),
         equal(sp.Symbol("L"), general),
@@ -84,16 +83,17 @@ def _lagrangian(s: Notation) -> Any:
     )
 
 
-def _over_t(s: Notation) -> Any:
+def _over_t(s: Notation) -> DerivationStep:
     least = _Infimum(s.C * _loss(s.t, s.y) + s.alpha * s.t, sp.Symbol("t"))
     general = -s.C * _conjugate(-s.alpha / s.C, s.y)
-    domain, box = s.within_domain(s.z, 1), s.within_domain(s.alpha, -s.C)
+    domain = s.within_domain(s.z, 1)
+    box = s.within_domain(s.alpha, -s.C)
     known = [
         equal(name, formula)
         for name, formula in [(_loss(s.t, s.y), s.loss), (_conjugate(s.z, s.y), s.conjugate)]
         if not is_opaque(formula)
     ]
-    return Step(
+    return DerivationStep(
         "Minimise over the predictions t",
         Line("The conjugate ", _conjugate(s.z, s.y), " is the supremum over t of ",
              s.z * s.t - _loss(s.t, s.y), "."),
@@ -107,21 +107,21 @@ def _over_t(s: Notation) -> Any:
     )  # fmt: skip
 
 
-def _over_b(s: Notation) -> Any:
+def _over_b(s: Notation) -> DerivationStep:
     total = over(s.alpha, s.i)
-    return Step(
+    return DerivationStep(
         "Minimise over the intercept b",
         Line("L holds b only in the term ", s.b * (s.total - total), ", which is unbounded unless"),
         equal(total, s.total),
     )
 
 
-def _over_w(s: Notation) -> Any:
+def _over_w(s: Notation) -> DerivationStep:
     direction = over(s.alpha * s.feature, s.i)
     remainder = _norm(s.v, s.m) ** 2 / 2 - over(s.u * s.v, s.m)
     general = _dual_norm(s.u, s.m) ** 2 / 2
     closed = not is_opaque(s.dual_regulariser)
-    return Step(
+    return DerivationStep(
         "Minimise over the blocks w",
         Line("L holds ", s.w, " in its length ", s.v, " and in ", -Inner(s.w, direction), "."),
         Line("For a given length, Cauchy–Schwarz aligns the two vectors:"),
@@ -133,17 +133,19 @@ def _over_w(s: Notation) -> Any:
     )
 
 
-def _dual(s: Notation) -> Any:
-    return Step(
+def _dual(s: Notation) -> DerivationStep:
+    return DerivationStep(
         "The dual (D)",
         Line("Add up the minima and keep their conditions. (P) is convex, so there is no gap."),
         dual_in(s),
     )
 
 
-def _recovery(s: Notation) -> Any:
+def _recovery(s: Notation) -> DerivationStep:
     general = _Partial(_dual_norm(s.u, s.m) ** 2 / 2, s.u) / s.u
-    x, half_square, lines = sp.Symbol("x"), s.dual_regulariser, []
+    x = sp.Symbol("x")
+    half_square = s.dual_regulariser
+    lines = []
     # The chain rule below passes max(0, ·) only where it is squared, as in the elastic net.
     squared = {p.base for p in half_square.atoms(sp.Pow) if p.exp == 2 and 0 in p.base.args}
     if not is_opaque(half_square) and half_square.atoms(sp.Max) <= squared:
@@ -152,7 +154,7 @@ def _recovery(s: Notation) -> Any:
         names = {symbol.name for symbol in theta.atoms(sp.Symbol)}
         lines += [Line(text) for name, text in _MEANINGS.items() if name in names]
     kernel = _Kernel(s.m, sp.IndexedBase("x")[s.i], x)
-    return Step(
+    return DerivationStep(
         "Recover the kernel weights and the predictor",
         Line("The best v is a gradient (at a corner, a subgradient), and so"),
         equal(s.theta, s.v / s.u, general),
@@ -173,7 +175,7 @@ _MEANINGS = {
 }
 
 
-def _gradient(x: Any, s: Notation) -> Any:
+def _gradient(x: sp.Expr, s: Notation) -> sp.Expr:
     """∂x/∂u_m by the chain rule, through sums, maxima and minima."""
     if isinstance(x, sp.Sum | Least):  # only kernel m's term moves; at a minimum, c does not matter
         return _gradient(x.args[0], s)
@@ -193,7 +195,7 @@ def _gradient(x: Any, s: Notation) -> Any:
     return value.xreplace(back | {u: s.u})
 
 
-def _outermost(x: Any) -> Iterator[Any]:
+def _outermost(x: sp.Expr) -> Iterator[sp.Expr]:
     if isinstance(x, sp.Sum | Reduction):
         yield x
     else:

@@ -8,11 +8,21 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from unimkl.arrays import Array
 
 if TYPE_CHECKING:
     import cvxpy
 
+Setting = bool | int | float | str
+
 TIGHT = 1e-11  # about the best accuracy that a back end reaches
+# The programs are always feasible, so only overwhelming evidence may declare otherwise.
+_INFEASIBLE = 1e-14
+# An iterate within this gap and this infeasibility is still a start for the Newton steps.
+_USABLE_GAP = 0.1
+_USABLE_RESIDUAL = 0.01
 _ECOS_INTERRUPTED = -4
 _OSQP_INTERRUPTED = 10
 
@@ -26,8 +36,8 @@ class Backend(NamedTuple):
     iterations: str
     seconds: str | None
     tolerances: tuple[str, ...]
-    settings: dict[str, Any]
-    retries: tuple[dict[str, Any], ...]  # changes of settings to try if those fail
+    settings: dict[str, Setting]
+    retries: tuple[dict[str, Setting], ...]  # changes of settings to try if those fail
     read: Callable[[Any], Any]  # makes its raw result one that cvxpy takes the iterate from
 
 
@@ -71,10 +81,16 @@ BACKENDS = {
         "max_iter",
         "time_limit",
         ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
-        {"direct_solve_method": "faer", "max_threads": 1, "equilibrate_enable": False}
-        | dict.fromkeys(("tol_infeas_abs", "tol_infeas_rel"), 1e-14)
-        | dict.fromkeys(("reduced_tol_gap_abs", "reduced_tol_gap_rel"), 0.1)
-        | {"reduced_tol_feas": 0.01},
+        {
+            "direct_solve_method": "faer",
+            "max_threads": 1,
+            "equilibrate_enable": False,
+            "tol_infeas_abs": _INFEASIBLE,
+            "tol_infeas_rel": _INFEASIBLE,
+            "reduced_tol_gap_abs": _USABLE_GAP,
+            "reduced_tol_gap_rel": _USABLE_GAP,
+            "reduced_tol_feas": _USABLE_RESIDUAL,
+        },
         (
             {"equilibrate_enable": True, "max_step_fraction": 0.9},
             {"direct_solve_method": "qdldl", "max_step_fraction": 0.8},
@@ -88,7 +104,8 @@ BACKENDS = {
         "max_iters",
         None,
         ("abstol", "reltol", "feastol"),
-        {"max_iters": 200} | dict.fromkeys(("abstol_inacc", "reltol_inacc", "feastol_inacc"), 0.01),
+        {"max_iters": 200}
+        | dict.fromkeys(("abstol_inacc", "reltol_inacc", "feastol_inacc"), _USABLE_RESIDUAL),
         ({"max_iters": 500},),
         _read_ecos,
     ),
@@ -136,7 +153,7 @@ def run(
     max_iter: int | None = None,
     time_limit: float | None = None,
     verbose: bool = False,
-    **settings: Any,
+    **settings: Setting,
 ) -> Outcome:
     """Solve with the variables counted in `unit` and the objective in `worth`.
 
@@ -182,5 +199,5 @@ def run(
     return outcome
 
 
-def _times(values: dict[int, Any], factor: float) -> dict[int, Any]:
+def _times(values: dict[int, ArrayLike], factor: float) -> dict[int, Array]:
     return {key: np.asarray(value) * factor for key, value in values.items()}

@@ -1,13 +1,12 @@
 """SymPy objects that span several lines: text in a terminal, and LaTeX in Jupyter."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import sympy as sp
 from sympy.core.symbol import Str
 from sympy.printing.pretty.stringpict import prettyForm
 
-from unimkl.formulations.printing import Printer
+from unimkl.formulations.symbolic.printing import Printer
 from unimkl.text import printable
 
 Row = tuple[str, str]  # a label, and what stands beside it
@@ -16,7 +15,7 @@ Row = tuple[str, str]  # a label, and what stands beside it
 class Display(sp.Basic):
     """Strings among the arguments are prose."""
 
-    def __new__(cls, *args: Any) -> "Display":
+    def __new__(cls, *args: sp.Basic | str) -> "Display":
         return super().__new__(cls, *(Str(a) if isinstance(a, str) else sp.S(a) for a in args))
 
     def rows(self, show: Printer) -> Iterator[Row]:
@@ -50,17 +49,17 @@ class Statement(Display):
     sense: str
 
     @property
-    def objective(self) -> Any:
+    def objective(self) -> sp.Expr:
         """A SymPy expression."""
         return self.args[0]
 
     @property
-    def variables(self) -> Any:
+    def variables(self) -> sp.Tuple:
         """What is optimised over."""
         return self.args[1]
 
     @property
-    def constraints(self) -> Any:
+    def constraints(self) -> sp.Tuple:
         """SymPy relations. Each holds for every value of its free indices."""
         return self.args[2]
 
@@ -87,7 +86,7 @@ class Maximise(Statement):
     sense = "maximise"
 
 
-def rows(x: Any, show: Printer) -> Iterator[Row]:
+def rows(x: sp.Basic, show: Printer) -> Iterator[Row]:
     """The lines of a display, of a tuple of relations, or of one formula."""
     if isinstance(x, Display):
         yield from x.rows(show)
@@ -95,7 +94,7 @@ def rows(x: Any, show: Printer) -> Iterator[Row]:
         yield from (("", text) for text in relations(x if isinstance(x, sp.Tuple) else [x], show))
 
 
-def relations(given: Any, show: Printer) -> list[str]:
+def relations(given: sp.Tuple, show: Printer) -> list[str]:
     """One line for each relation, but a ≤ b followed by b ≤ c becomes a ≤ b ≤ c; likewise =."""
     lines: list[str] = []
     for k, this in enumerate(given):
