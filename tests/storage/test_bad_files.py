@@ -124,6 +124,11 @@ def test_a_failed_save_leaves_the_old_file(model, path, monkeypatch):
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_a_missing_folder_is_named(model, tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent.*folder"):
+        save(model, tmp_path / "absent" / "model")
+
+
 def test_only_fitted_estimators_are_saved(model, path):
     with pytest.raises(NotFittedError):
         save(MKLRegressor(), path)

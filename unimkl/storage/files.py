@@ -59,6 +59,8 @@ def save(model: BaseMKL, path: str | os.PathLike[str]) -> None:
     document = Document(estimator=name, arrays=len(encoder.arrays), **state)
 
     target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {os.fspath(path)!r}: its folder does not exist.")
     draft = target.with_name(f".{uuid.uuid4().hex}.unimkl")
     try:
         with draft.open("xb") as file:
