@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from unimkl.arrays import TINY, Array
 from unimkl.banks import Products
 from unimkl.definiteness import Definiteness, check_forms, establish, needs_matrix
-from unimkl.fits import Estimate
+from unimkl.fits import Rounded
 from unimkl.problem import Problem
 
 _FEASIBLE = 1e-6  # a larger violation of alpha's constraints is no rounding error
@@ -196,19 +196,19 @@ def _growth(products: Products, feasible: Array) -> Array | float:
     return np.maximum(2 * products.against(change) + square, 0)
 
 
-def _risk(problem: Problem, products: Products, theta: Array, intercepts: Array) -> Estimate:
+def _risk(problem: Problem, products: Products, theta: Array, intercepts: Array) -> Rounded:
     """The terms of (P) beside the regulariser."""
     outputs = products.combined(theta)
     t = outputs + intercepts[:, None]
     offset = problem.fit.total * float(intercepts.sum())
     if not products.squared:  # then t is exact
-        return Estimate(problem.fit.risk(t, None).value + offset, 0.0)
+        return Rounded(problem.fit.risk(t, None).value + offset, 0.0)
     weights = np.abs(theta)
     roundoff = np.finfo(products.dtype).eps / 2
     risk = problem.fit.risk(t, weights @ products.errors + roundoff * np.abs(outputs))
     # To first order, an error e in t costs α'e.
     first_order = weights @ products.noise + roundoff * np.vdot(np.abs(products.alpha), np.abs(t))
-    return Estimate(risk.value + offset, risk.error + float(first_order))
+    return Rounded(risk.value + offset, risk.error + float(first_order))
 
 
 def _can_sharpen(products: Products) -> bool:

@@ -97,10 +97,6 @@ class Problem:
                 value.flags.writeable = False
         self.bank: Bank = self._without_noise(self._given)  # the last to be set
 
-    @property
-    def baseline(self) -> float:
-        return self.fit.baseline
-
     def primal(self) -> "Statement":
         """(P) as a SymPy object."""
         from unimkl.formulations.symbolic import primal
@@ -131,9 +127,6 @@ class Problem:
     def by_task(self, values: ArrayLike) -> Array:
         """A (T, n) copy of an array shaped like `y`."""
         return np.array(np.reshape(values, (self.n, -1)).T, dtype=float, order="C")
-
-    def feasible(self, alpha: Array) -> Array:
-        return self.fit.feasible(alpha)
 
     def __repr__(self) -> str:
         return f"Problem(n={self.n}, M={self.M}, loss={self.loss}, norm={self.norm}, C={self.C:g})"

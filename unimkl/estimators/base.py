@@ -24,7 +24,7 @@ from unimkl.estimators.posed import Posed
 from unimkl.estimators.precomputed import Precomputed
 from unimkl.estimators.stack import as_stack
 from unimkl.estimators.targets import Coding, Targets
-from unimkl.estimators.tasks import Task, solve_separately
+from unimkl.estimators.tasks import Setting, solve_separately
 from unimkl.estimators.unsupplied import require_supplied
 from unimkl.kernels import Kernel
 from unimkl.labels import aligned
@@ -34,6 +34,7 @@ from unimkl.problem import Problem
 from unimkl.runtime import Deadline, until
 from unimkl.solution import Solution
 from unimkl.solvers.methods import Options, run, warn_if_short
+from unimkl.solvers.weights import WeightStep
 
 
 @dataclass(repr=False, eq=False)
@@ -67,7 +68,7 @@ class BaseMKL(FittedAttributes):
     _: KW_ONLY
     norm: Norm | None = None
     normalize: str | None = "multiplicative"
-    method: str = "auto"
+    method: str | WeightStep = "auto"
     tol: float = 1e-4
     interleaved: bool = True
     backend: str = "clarabel"
@@ -130,7 +131,7 @@ class BaseMKL(FittedAttributes):
         """What the solver is to fit, and how its values turn into outputs."""
         raise NotImplementedError
 
-    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Task]:
+    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Setting]:
         """One for each set of kernel weights."""
         raise NotImplementedError
 
@@ -166,7 +167,7 @@ class BaseMKL(FittedAttributes):
         targets = self._targets(y, row_weights(sample_weight, rows.shape[0]))
         source = self._source(rows, targets.weight)
         tasks = self._tasks(targets, loss, norm)
-        tasks[0].check(source.M, self.method, self.backend)
+        tasks[0].check(source.M, self._options())
         bank = source.bank(rows, self.normalize, targets.weight, self.cache_size)
         given = self._given_kernels()
         names = KernelNames([copy.copy(kernel) for kernel in given]) if given else bank.names

@@ -9,7 +9,7 @@ from unimkl.arrays import Array, Data
 from unimkl.certificate import gap_floor
 from unimkl.estimators.base import BaseMKL, chosen_loss
 from unimkl.estimators.targets import Coding, Targets
-from unimkl.estimators.tasks import Task
+from unimkl.estimators.tasks import Setting
 from unimkl.losses import Loss, OneClass
 from unimkl.norms import Norm
 from unimkl.parameters import has_formula_of
@@ -85,5 +85,5 @@ class MKLOneClass(OutlierMixin, BaseMKL):
         rounding = _PREDICTION_ERROR * solution.theta @ bank.sizes
         return replace(coding, origin=coding.unit * max(rounding - edge - solution.intercept, 0.0))
 
-    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Task]:
-        return [Task(loss, norm, targets.weight)]
+    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Setting]:
+        return [Setting(loss, norm, targets.weight)]

@@ -11,7 +11,7 @@ from unimkl.estimators.fitted import Fitted
 from unimkl.estimators.inputs import Layout
 from unimkl.estimators.precomputed import Precomputed
 from unimkl.estimators.targets import Coding
-from unimkl.estimators.tasks import Task
+from unimkl.estimators.tasks import Setting
 from unimkl.frames import take_rows
 from unimkl.solution import Solution
 
@@ -25,7 +25,7 @@ class Posed:
 
     rows: Data
     bank: Bank
-    tasks: list[Task]
+    tasks: list[Setting]
     layout: Layout
     source: Computed | Precomputed
     names: Sequence[str]

@@ -8,7 +8,7 @@ import numpy as np
 from unimkl.arguments import flag, positive
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.targets import Targets
-from unimkl.estimators.tasks import Task
+from unimkl.estimators.tasks import Setting
 from unimkl.losses import Loss
 from unimkl.norms import Norm
 from unimkl.problem import SOLVER_VECTORS, check_tasks
@@ -29,14 +29,14 @@ class Supervised(BaseMKL):
         def C(self) -> float:
             """A parameter, or the choice of cross-validation."""
 
-    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Task]:
+    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Setting]:
         C = positive("C", self.C)
         y = targets.y
         weight = targets.weight if targets.task_weights is None else targets.task_weights
         if flag("joint", self.joint) or y.ndim == 1 or y.shape[1] == 1:
-            return [Task(loss, norm, weight, y, C, self.fit_intercept)]
+            return [Setting(loss, norm, weight, y, C, self.fit_intercept)]
         columns = zip(y.T, np.broadcast_to(weight.T, y.T.shape), strict=True)
-        return [Task(loss, norm, own, column, C, self.fit_intercept) for column, own in columns]
+        return [Setting(loss, norm, own, column, C, self.fit_intercept) for column, own in columns]
 
     def _intercept_absorbs_shifts(self) -> bool:
         return bool(self.fit_intercept)

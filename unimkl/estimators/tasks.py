@@ -23,7 +23,7 @@ from unimkl.solvers.methods import Options, run
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Setting:
     """A `Problem` without its kernels. Each has its own kernel weights."""
 
     loss: Loss
@@ -36,25 +36,25 @@ class Task:
     def on(self, bank: Bank) -> Problem:
         return Problem(bank, **vars(self))
 
-    def check(self, M: int, method: str, backend: str) -> None:
+    def check(self, M: int, options: Options) -> None:
         """Raise what `solve` would for the norm, method or size, before any kernel is computed."""
         if isinstance(self.norm, Norm) and M:
             self.norm.check(M)
             n = len(self.sample_weight)
             y = np.ones(n) if self.y is None else self.y
-            choose(method, backend, self.loss, self.norm, M, y.reshape(n, -1).T)
+            choose(options, self.loss, self.norm, M, y.reshape(n, -1).T)
 
 
 class _Turn(NamedTuple):
     """One attempt at a task, which may use this `share` of the time that is left."""
 
-    task: Task
+    task: Setting
     share: float
     earlier: Solution | None = None
 
 
 def solve_separately(
-    bank: Bank, tasks: list[Task], options: Options, n_jobs: int | None
+    bank: Bank, tasks: list[Setting], options: Options, n_jobs: int | None
 ) -> list[Solution]:
     """Each task first gets its share of any time limit. The unfinished then get the rest."""
     take_turns = partial(spread, _take_turn, (bank, options), n_jobs=n_jobs)

@@ -13,7 +13,7 @@ from unimkl.arrays import Array
 from unimkl.fits.task import Task
 
 
-class Estimate(NamedTuple):
+class Rounded(NamedTuple):
     """A value, and how far rounding may have moved it."""
 
     value: float
@@ -44,11 +44,11 @@ class DataFit(ABC):
         return ()
 
     @abstractmethod
-    def risk(self, t: Array, error: Array | None) -> Estimate:
+    def risk(self, t: Array, error: Array | None) -> Rounded:
         """L(t), for predictions that may each be off by `error`."""
 
     @abstractmethod
-    def gain(self, alpha: Array) -> Estimate:
+    def gain(self, alpha: Array) -> Rounded:
         """−L*(−alpha), for a feasible alpha."""
 
     @abstractmethod

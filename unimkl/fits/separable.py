@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from unimkl.arrays import EPSILON, TINY, Array
-from unimkl.fits.base import DataFit, Estimate
+from unimkl.fits.base import DataFit, Rounded
 from unimkl.fits.task import Task
 from unimkl.losses import Loss
 from unimkl.parameters import is_built_in
@@ -44,28 +44,26 @@ class Separable(DataFit):
     def tasks(self) -> Sequence[Task]:
         return () if self.loss.why_no_derivatives(self.targets[0]) else self._tasks
 
-    def risk(self, t: Array, error: Array | None) -> Estimate:
+    def risk(self, t: Array, error: Array | None) -> Rounded:
         losses = self.loss(t, self.targets)
         value = float(np.vdot(self.costs, losses))
         if error is None or not math.isfinite(value):
-            return Estimate(value, 0.0)
+            return Rounded(value, 0.0)
         roundoff = np.finfo(np.result_type(losses, 1.0)).eps / 2
         error = error + roundoff * np.abs(t)
         # To first order the errors cancel. At a kink they add up instead, and a large C magnifies
         # them. The second difference of the loss measures that.
         bends = self.loss(t + error, self.targets) + self.loss(t - error, self.targets) - 2 * losses
-        return Estimate(
-            value, float(np.vdot(self.costs, np.abs(bends) + roundoff * np.abs(losses)))
-        )
+        return Rounded(value, float(np.vdot(self.costs, np.abs(bends) + roundoff * np.abs(losses))))
 
-    def gain(self, alpha: Array) -> Estimate:
+    def gain(self, alpha: Array) -> Rounded:
         terms = -self.costs * self.loss.conjugate(self.slopes(alpha), self.targets)
         if not alpha.any():
-            return Estimate(float(terms.sum()), 0.0)
+            return Rounded(float(terms.sum()), 0.0)
         magnitude = float(np.abs(terms).sum())
         if not (self.loss.quadratic or is_built_in(self.loss)):
             magnitude += float(self.costs[alpha != 0].sum())  # a user's 1 − z loses a tiny z
-        return Estimate(float(terms.sum()), _SUM_ROUNDING * magnitude)
+        return Rounded(float(terms.sum()), _SUM_ROUNDING * magnitude)
 
     def slopes(self, alpha: Array) -> Array:
         """z = −alpha/C_i, kept inside the conjugate's domain."""

@@ -12,7 +12,7 @@ from unimkl.losses import checks
 from unimkl.losses.base import Loss
 from unimkl.ops import Value
 
-Formula = Callable[[Any, Any], Any]
+Function = Callable[[Any, Any], Any]
 
 
 class CustomLoss(Loss):
@@ -30,8 +30,8 @@ class CustomLoss(Loss):
 
     def __init__(
         self,
-        formula: Formula,
-        conjugate: Formula | None = None,
+        formula: Function,
+        conjugate: Function | None = None,
         *,
         targets: Literal["labels", "real"] = "real",
     ) -> None:
@@ -117,7 +117,7 @@ class CustomLoss(Loss):
             checks.conjugate_pair(self._given, lambda y: _function(closed_form, y), y)
 
 
-def _apply(formula: Formula, name: str, x: Value, y: Value) -> Value:
+def _apply(formula: Function, name: str, x: Value, y: Value) -> Value:
     """The formula on values of any library and shape. It is itself given only vectors."""
     library = ops.library(x, y)
     if library == "sympy":
@@ -139,7 +139,7 @@ def _apply(formula: Formula, name: str, x: Value, y: Value) -> Value:
     return np.reshape(_function(formula, y.ravel())(x.ravel()), x.shape)
 
 
-def _words(formula: Formula, name: str) -> str:
+def _words(formula: Function, name: str) -> str:
     """The formula as cvxpy prints it, or its name if it needs the values of y."""
     import cvxpy as cp
 
@@ -150,13 +150,13 @@ def _words(formula: Formula, name: str) -> str:
     return shorten(text.replace(" + -", " - "), 80, placeholder=" …")
 
 
-def _function(formula: Formula, y: Array) -> Callable[[Array], Array]:
+def _function(formula: Function, y: Array) -> Callable[[Array], Array]:
     from unimkl.ops.trees import as_function
 
     return as_function(*_expression(formula, y))
 
 
-def _expression(formula: Formula, y: Array) -> tuple[Any, Any]:
+def _expression(formula: Function, y: Array) -> tuple[Any, Any]:
     """The formula at a new cvxpy variable, and that variable."""
     import cvxpy as cp
 

@@ -12,7 +12,7 @@ from unimkl.norms import checks
 from unimkl.norms.base import Norm
 from unimkl.ops import Value
 
-Formula = Callable[[Any], Any]
+Function = Callable[[Any], Any]
 
 
 class CustomNorm(Norm):
@@ -28,7 +28,7 @@ class CustomNorm(Norm):
 
     _stored_as = {"dual": "closed_form"}
 
-    def __init__(self, formula: Formula, dual: Formula | None = None) -> None:
+    def __init__(self, formula: Function, dual: Function | None = None) -> None:
         if not callable(formula) or not (dual is None or callable(dual)):
             raise ValueError("a CustomNorm takes functions, such as lambda v: cp.norm1(v)")
         self.formula, self.closed_form = formula, dual
@@ -65,7 +65,7 @@ class CustomNorm(Norm):
         formulas = [f for f in (self.formula, self.closed_form) if f is not None]
         return tuple(fingerprint(_expression(formula, size)[0]) for formula in formulas)
 
-    def _apply(self, formula: Formula, name: str, x: Value) -> Value:
+    def _apply(self, formula: Function, name: str, x: Value) -> Value:
         library = ops.library(x)
         if library == "cvxpy":
             from cvxpy.atoms.affine.wraps import nonneg_wrap
@@ -91,7 +91,7 @@ class CustomNorm(Norm):
         top = float(x.max())
         return top * self._function(formula, len(x))(x / top) if 0 < top < np.inf else top
 
-    def _function(self, formula: Formula, M: int) -> Callable[[Array], float]:
+    def _function(self, formula: Function, M: int) -> Callable[[Array], float]:
         from unimkl.ops.trees import as_function
 
         key = (formula is self.formula, M)
@@ -99,7 +99,7 @@ class CustomNorm(Norm):
         return lambda x: float(np.asarray(function(x)).item())
 
 
-def _expression(formula: Formula, M: int) -> tuple[Any, Any]:
+def _expression(formula: Function, M: int) -> tuple[Any, Any]:
     """The formula at a new cvxpy variable, and that variable."""
     import cvxpy as cp
 

@@ -91,6 +91,8 @@ def _labels(groups: Iterable[Any]) -> Indices:
     if nested == {False}:
         if any(label != label for label in entries):
             raise ValueError("a group label is NaN")
+        if set(entries) == set(range(len(set(entries)))):  # numbered already
+            return np.array(entries, dtype=np.intp)
         numbers = {label: g for g, label in enumerate(dict.fromkeys(entries))}
         return np.array([numbers[label] for label in entries], dtype=np.intp)
     members = [list(entry) for entry in entries]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from unimkl.arrays import Array
-from unimkl.formulations.backends import BACKENDS
-from unimkl.formulations.features import check_size, euclidean
+from unimkl.formulations.programs.backends import BACKENDS
+from unimkl.formulations.programs.features import check_size, euclidean
 from unimkl.losses import Loss
 from unimkl.norms import Regulariser
 from unimkl.runtime import seconds_left

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from unimkl.arguments import flag, positive, whole
-from unimkl.formulations.backends import check_name
+from unimkl.formulations.programs.backends import check_name
 from unimkl.solvers.weights import WeightStep
 
 

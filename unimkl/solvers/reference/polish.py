@@ -22,7 +22,7 @@ _SINGULAR = 1e-15  # of the largest singular value: below it, rounding alone
 
 def feasible(problem: Problem, model: KernelModel) -> KernelModel:
     """Clip alpha to its bounds and restore its sum, moving most those that have most room."""
-    alpha = problem.feasible(problem.by_task(model.alpha))
+    alpha = problem.fit.feasible(problem.by_task(model.alpha))
     return model._replace(alpha=alpha.T.reshape(problem.y.shape))
 
 

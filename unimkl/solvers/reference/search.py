@@ -122,7 +122,9 @@ class _Search:
         model = self._solve(self.whole, accuracy)
         if model is None:
             return
-        objective = self._judge(polish.feasible(problem, model)).certificate.dual - problem.baseline
+        objective = (
+            self._judge(polish.feasible(problem, model)).certificate.dual - problem.fit.baseline
+        )
         if self.whole.blocks:
             self._refine_weights(model, abs(objective))
         else:
