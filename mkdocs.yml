@@ -5,6 +5,7 @@ nav:
   - mathematics.md
   - estimators.md
   - kernels.md
+  - storage.md
   - solvers.md
   - extending.md
   - oracle.md

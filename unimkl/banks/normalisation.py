@@ -6,9 +6,8 @@ from numpy.typing import ArrayLike
 from unimkl.arguments import row_weights
 from unimkl.banks.bank import Bank
 
-_CONSTANT = (
-    1e-10  # a variance below this share of the diagonal has few digits that are not rounding
-)
+# A variance below this share of the diagonal has few digits that are not rounding.
+_CONSTANT = 1e-10
 
 
 def check_normalisation(normalize: str | None, allowed: tuple[str, ...]) -> None:

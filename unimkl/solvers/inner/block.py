@@ -14,9 +14,8 @@ from unimkl.solvers.inner.model import QuadraticModel
 from unimkl.solvers.inner.smo import smo
 
 _TURNS = 8  # of SMO and Newton; after them the caller takes a fresh look
-_NEWTON_STEPS = (
-    8  # in a turn. Another is needed only when the variable that holds the sum runs out.
-)
+# A turn needs a second Newton step only when the variable that holds the sum runs out.
+_NEWTON_STEPS = 8
 _NEWTON_PRICE = (50, 4, 0.01)  # in SMO steps, as a polynomial in the number of variables
 
 

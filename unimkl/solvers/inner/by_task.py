@@ -29,9 +29,8 @@ _PROGRESS = 0.6
 _SWEEPS = 2
 _SWEEP = 512
 _SPARE_ROUNDS = 3
-_RISING = (
-    1e-3  # of the gap; the primal is erratic until late, so such a rise of the dual counts too
-)
+# The primal is erratic until late, so a rise of the dual by this share of the gap counts too.
+_RISING = 1e-3
 # At a hard margin, rounding f to the wrong side of a kink costs C times as much as to the right
 # side. If the costs exceed `_HARD`·tol·‖alpha‖₁, `_MARGIN_SHARE` of tol is spent on aiming past it.
 _HARD = 1e9

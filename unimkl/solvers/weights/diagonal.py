@@ -31,8 +31,8 @@ class DiagonalNewton(BallStep[Ball]):
         x = floored(x)
         p = state.p
         normal = x @ s / 2 * x ** (p - 1)
-        change = x * (s / 2 - normal) / (s + (p - 1) * normal + TINY)
-        change = np.maximum(change, -_TO_THE_BOUNDARY * x)
+        curvature = s + (p - 1) * normal
+        change = x * np.maximum(s / 2 - normal, -_TO_THE_BOUNDARY * curvature) / (curvature + TINY)
         for length in 0.5 ** np.arange(_HALVINGS):
             z = floored(x + length * change)
             if np.sum(x**2 * s / z) * ops.pnorm(z, p) <= (1 + _ROUNDING) * (x @ s):

@@ -10,9 +10,8 @@ from unimkl.norms.ball import Ball
 from unimkl.problem import Problem
 
 _FLOOR = 1e-14  # relative to the largest weight
-_NEARLY_SPARSE = (
-    1.2  # below this p, weights span many orders of magnitude, and J has narrow valleys
-)
+# Below this p, weights span many orders of magnitude, and J has narrow valleys.
+_NEARLY_SPARSE = 1.2
 _LEAST_GUESS = 1e-3  # a warm start lifts smaller weights to this, since they grow only by factors
 
 

@@ -28,9 +28,8 @@ _SECANT_RANGE = (0.1, 10.0)  # of s, beyond which the law of `_secants` is not t
 _ACCURACY = 0.01
 _NEAR = 0.01
 _FINEST = 1e-13
-_ENTERING = (
-    32  # kernels that one round of pricing takes from the top, and as many from further down
-)
+# Kernels that one round of pricing takes from the top, and as many from further down.
+_ENTERING = 32
 _PRICING_ROUNDS = 20
 _SPARE_CANDIDATES = 20
 _MOST_CANDIDATES = 1500
