@@ -64,14 +64,12 @@ HEURISTICS = {
     "crowded elastic nets": Heuristic("newton", {"weights.newton._CROWD": np.inf}),
     "logarithmic mean": Heuristic("newton", {"weights.log_model._LARGEST_DEFICIT": 0}),
     "damping in logarithms": Heuristic("newton", {"weights.log_model._DAMPING": 0}),
-    "revival in logarithms": Heuristic("newton", {"weights.log_model._REVIVAL": 0}),
     "damping on the simplex": Heuristic("newton", {"weights.simplex_model._DAMPING": 0}),
     "secants": Heuristic("newton", {"weights.simplex_model._SECANT_RANGE": (1, 1)}),
     "line search": Heuristic("newton", {"weights.simplex_model._LINE_SEARCH": 0}),
     "pricing": Heuristic("newton", {"weights.simplex_model._ENTERING": 10**6}),
     "ceilings": Heuristic("block-coordinate", {"weights.analytic._ceiling": lambda *_: np.inf}),
     "boost": Heuristic("block-coordinate", {"weights.anderson._BOOST_GROWTH": 1}),
-    "revival": Heuristic("block-coordinate", {"weights.anderson._REVIVAL": 0}),
     "no turning back": Heuristic(
         "block-coordinate", {"weights.anderson._turns_back": lambda *_: False}
     ),

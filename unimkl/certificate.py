@@ -17,7 +17,6 @@ from unimkl.definiteness import Definiteness, check_forms, establish, needs_matr
 from unimkl.fits import Rounded
 from unimkl.problem import Problem
 
-_FEASIBLE = 1e-6  # a larger violation of alpha's constraints is no rounding error
 # Products are computed again in extended precision only if the bank has at most `_AFFORDABLE`
 # entries, and the allowance is above `_NEGLIGIBLE` and above `_BLURRED` of the gap.
 _AFFORDABLE = 1e7
@@ -58,38 +57,61 @@ class Certificate:
 
 
 def certify(
-    problem: Problem, alpha: ArrayLike, theta: ArrayLike, intercept: ArrayLike = 0.0
+    problem: Problem,
+    alpha: ArrayLike,
+    theta: ArrayLike,
+    intercept: ArrayLike = 0.0,
+    covariate_coef: ArrayLike | None = None,
 ) -> Certificate:
-    """Judge any candidate, whoever computed it. `alpha` is signed and shaped like `y`."""
+    """Judge any candidate, whoever computed it. Its parts are shaped as in a `Solution`."""
     problem = problem.current()
-    return confirm(problem, *checked_model(problem, alpha, theta, intercept))
+    return confirm(problem, *checked_model(problem, alpha, theta, intercept, covariate_coef))
 
 
 def checked_model(
-    problem: Problem, alpha: ArrayLike, theta: ArrayLike, intercept: ArrayLike
+    problem: Problem,
+    alpha: ArrayLike,
+    theta: ArrayLike,
+    intercept: ArrayLike,
+    covariate_coef: ArrayLike | None = None,
 ) -> tuple[Array, Array, Array]:
-    """alpha as (T, n), theta, and an intercept for each task."""
-    alpha, theta, intercept = (np.asarray(x, dtype=float) for x in (alpha, theta, intercept))
-    for name, value, shapes in (
-        ("alpha", alpha, [problem.y.shape]),
-        ("theta", theta, [(problem.M,)]),
-        ("intercept", intercept, [(), (len(problem.targets),)]),
-    ):
-        if value.shape not in shapes:
-            hint = " Examples outside the support need an entry too: 0." if name == "alpha" else ""
-            raise ValueError(f"{name} has shape {value.shape}; expected {shapes[-1]}.{hint}")
-        if not np.isfinite(value).all():
-            raise ValueError(f"{name} has non-finite entries (NaN or infinity).")
+    """alpha as (T, n), theta, and the unpenalised coefficients beta."""
+    alpha = _checked("alpha", alpha, problem.shape)
+    theta = _checked("theta", theta, (problem.M,))
+    return problem.by_task(alpha), theta, checked_beta(problem, intercept, covariate_coef)
+
+
+def checked_beta(problem: Problem, intercept: ArrayLike, covariate_coef: ArrayLike | None) -> Array:
+    T = problem.fit.shape[0]
+    intercept = _checked("intercept", intercept, (), (T,))
     if intercept.any() and not problem.fit_intercept:
         raise ValueError("intercept must be 0 for a problem with fit_intercept=False.")
-    return problem.by_task(alpha), theta, np.full(len(problem.targets), intercept)
+    coefficients = np.empty((T, 0))
+    if (problem.covariates is None) != (covariate_coef is None):
+        raise ValueError(
+            "covariate_coef must be given if, and only if, the problem has covariates."
+        )
+    if problem.covariates is not None and covariate_coef is not None:
+        shape = (problem.covariates.shape[1], *problem.shape[1:])
+        coefficients = _checked("covariate_coef", covariate_coef, shape).reshape(-1, T).T
+    return problem.fit.unpenalised.beta(np.full(T, intercept), coefficients)
+
+
+def _checked(name: str, given: ArrayLike, *shapes: tuple[int, ...]) -> Array:
+    value = np.asarray(given, dtype=float)
+    if value.shape not in shapes:
+        hint = " Examples outside the support need an entry too: 0." if name == "alpha" else ""
+        raise ValueError(f"{name} has shape {value.shape}; expected {shapes[-1]}.{hint}")
+    if not np.isfinite(value).all():
+        raise ValueError(f"{name} has non-finite entries (NaN or infinity).")
+    return value
 
 
 def confirm(
     problem: Problem,
     alpha: Array,
     theta: Array,
-    intercepts: Array,
+    beta: Array,
     products: Products | None = None,
     matrix: Array | None = None,
 ) -> Certificate:
@@ -101,17 +123,17 @@ def confirm(
         products, matrix = problem.bank.triangle(alpha, np.abs(theta))
     elif products is None or not products.fresh:
         products = problem.bank.products(alpha)
-    found = judge(problem, products, theta, intercepts)
+    found = judge(problem, products, theta, beta)
     size = _size(problem, theta, found.primal, found.dual)
     return replace(found, definiteness=establish(problem, products, theta, size, matrix))
 
 
-def judge(problem: Problem, products: Products, theta: Array, intercepts: Array) -> Certificate:
+def judge(problem: Problem, products: Products, theta: Array, beta: Array) -> Certificate:
     """The gap of an alpha whose kernel products are at hand, taking definiteness for granted."""
-    found, allowance = _assess(problem, products, theta, intercepts)
+    found, allowance = _assess(problem, products, theta, beta)
     if allowance > max(_NEGLIGIBLE, _BLURRED * found.gap) and _can_sharpen(products):
         precise = products.bank.precise_products(products.alpha)
-        return _assess(problem, precise, theta, intercepts)[0]
+        return _assess(problem, precise, theta, beta)[0]
     return found
 
 
@@ -143,14 +165,14 @@ def vanishes(products: Products) -> bool:
 
 
 def _assess(
-    problem: Problem, products: Products, theta: Array, intercepts: Array
+    problem: Problem, products: Products, theta: Array, beta: Array
 ) -> tuple[Certificate, float]:
     """The certificate, and how much of its gap is the allowance for rounding."""
     check_forms(products)
     fit, norm, alpha = problem.fit, problem.norm, products.alpha
     weights = np.abs(theta)
-    infeasibility = fit.violation(alpha)
-    feasible = fit.feasible(alpha) if 0 < infeasibility <= _FEASIBLE else alpha
+    outputs = products.combined(theta)
+    feasible, gain, infeasibility = fit.dual_point(alpha, outputs + fit.unpenalised.offset(beta))
     forms = np.maximum(products.forms, 0)
     u = np.sqrt(forms + products.noise + _growth(products, feasible))  # at least the true u
 
@@ -163,16 +185,14 @@ def _assess(
         slack = max(abs(both - float(weights @ u**2)) - excess, 0)
         weight_gap = slack / max(both, gap_floor(problem, theta), TINY)
 
-    risk = _risk(problem, products, theta, intercepts)
+    risk = _risk(problem, products, theta, outputs, beta)
     primal = regulariser + risk.value
-    dual = -math.inf
-    if infeasibility <= _FEASIBLE:
-        gain = fit.gain(feasible)
-        # What is left of an error in alpha's sum costs that error times the optimal intercept.
-        imbalance = float(np.abs(intercepts) @ np.abs(feasible.sum(axis=1) - fit.total))
-        dual = gain.value - gain.error - imbalance - conjugate
+    # What is left of an error in alpha's sums costs that error times the optimal beta.
+    imbalance = float(np.vdot(np.abs(beta), np.abs(fit.imbalance(feasible))))
+    dual = gain.value - gain.error - imbalance - conjugate
     if not math.isfinite(primal - dual):
-        return Certificate(primal, -math.inf, math.inf, infeasibility, weight_gap), 0.0
+        dual = dual if math.isfinite(dual) else -math.inf
+        return Certificate(primal, dual, math.inf, infeasibility, weight_gap), 0.0
 
     size = _size(problem, theta, primal, dual)
     allowance = (risk.error + excess) / size
@@ -196,11 +216,12 @@ def _growth(products: Products, feasible: Array) -> Array | float:
     return np.maximum(2 * products.against(change) + square, 0)
 
 
-def _risk(problem: Problem, products: Products, theta: Array, intercepts: Array) -> Rounded:
+def _risk(
+    problem: Problem, products: Products, theta: Array, outputs: Array, beta: Array
+) -> Rounded:
     """The terms of (P) beside the regulariser."""
-    outputs = products.combined(theta)
-    t = outputs + intercepts[:, None]
-    offset = problem.fit.total * float(intercepts.sum())
+    t = outputs + problem.fit.unpenalised.offset(beta)
+    offset = problem.fit.total * float(beta[:, 0].sum())
     if not products.squared:  # then t is exact
         return Rounded(problem.fit.risk(t, None).value + offset, 0.0)
     weights = np.abs(theta)

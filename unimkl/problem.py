@@ -9,9 +9,9 @@ from unimkl.arguments import flag, instance, positive
 from unimkl.arrays import Array, Data
 from unimkl.banks import Bank, as_bank
 from unimkl.banks.repair import repaired
-from unimkl.fits import Separable
+from unimkl.fits import Separable, checked_sample, data_fit
 from unimkl.labels import aligned
-from unimkl.losses import Hinge, Loss
+from unimkl.losses import Hinge, JointLoss, Loss
 from unimkl.norms import LpWeights, Norm
 from unimkl.runtime import has_room
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from unimkl.formulations.symbolic.derivation import Derivation
     from unimkl.formulations.symbolic.display import Statement
 
-_ARGUMENTS = ("y", "loss", "norm", "C", "sample_weight", "fit_intercept")
+_ARGUMENTS = ("y", "loss", "norm", "C", "sample_weight", "fit_intercept", "covariates")
 _MEMORY = 16e9  # bytes that the vectors of all tasks may take
 SOLVER_VECTORS = 30  # of length n, that a solver keeps for each task beside its kernel products
 _PRODUCT_COPIES = 3  # the last products, the next, and one in the making
@@ -39,18 +39,21 @@ class Problem:
             copied if float32 or float64, and must not change afterwards. Data frames are matched
             by their labels, to each other and to `y`. Rounded kernels are repaired if C needs it.
         y: Targets: -1 and +1 for a classification loss, `None` for the one-class loss. Shape
-            (n, T) states T tasks that share the kernel weights.
+            (n, T) states T tasks that share the kernel weights. Other losses say what they take.
         loss: `Hinge()` by default.
         norm: `LpWeights(2)` by default.
         C: The weight of the loss; C_i = C * sample_weight[i].
         sample_weight: Non-negative weights, of shape (n,) or that of `y`.
         fit_intercept: Whether f has the term b.
+        covariates: An (n, d) array Z. f gains the term Zβ, whose coefficients are not penalised.
 
     Attributes:
         bank, fit, norm: The kernels, the data fit and the regulariser, which is all that a solver
             needs.
-        targets, costs, lower, upper: y, the C_i and the bounds on alpha, of shape (T, n).
-        domain: The two ends of the conjugate's domain, of shape (2, T, n).
+        shape: That of alpha and of the predictions: (n,) or (n, T).
+        costs: The C_i, of shape (T, n).
+        targets, lower, upper: For a scalar loss, y and the bounds on alpha, of shape (T, n).
+        domain: Likewise the two ends of the conjugate's domain, of shape (2, T, n).
     """
 
     def __init__(
@@ -58,13 +61,15 @@ class Problem:
         kernels: Data,
         y: ArrayLike | None = None,
         *,
-        loss: Loss | None = None,
+        loss: Loss | JointLoss | None = None,
         norm: Norm | None = None,
         C: float = 1.0,
         sample_weight: ArrayLike | None = None,
         fit_intercept: bool = True,
+        covariates: Data = None,
     ) -> None:
-        loss = Hinge() if loss is None else instance("loss", loss, Loss, "Hinge()")
+        if not isinstance(loss, JointLoss):
+            loss = Hinge() if loss is None else instance("loss", loss, Loss, "Hinge()")
         norm = LpWeights(2) if norm is None else instance("norm", norm, Norm, "LpWeights(2)")
         if loss.total and not fit_intercept:
             raise ValueError(f"{loss} needs fit_intercept=True: its intercept is the offset.")
@@ -72,30 +77,34 @@ class Problem:
         self.fit_intercept = flag("fit_intercept", fit_intercept)
         self._given = as_bank(kernels)
         self.n, self.M = self._given.n, self._given.M
-        self.loss: Loss = loss.frozen()
+        self.loss: Loss | JointLoss = loss.frozen()
         self.norm: Norm = norm.frozen(self.M)
         self.norm.check(self.M)
         self.norm.verify(self.M)
 
-        y, sample_weight = aligned(self._given.labels, y=y, sample_weight=sample_weight)
-        self.y = np.ones(self.n) if loss.targets == "none" else self._checked("y", y)
-        height = self._given.height
-        check_tasks(self.y.size // self.n, self.n, SOLVER_VECTORS + _PRODUCT_COPIES * height)
-        self.sample_weight = self._weights(sample_weight)
-        self.targets = self.by_task(self.y)
-        weight = np.full(self.targets.shape, self.sample_weight.T).T
-        self.costs = np.ascontiguousarray(loss.costs(self.C, weight).T)
-        if loss.targets == "labels":
-            self._check_labels()
-        self.loss.verify(self.targets)
-        self.fit = fit = Separable(self.loss, self.targets, self.costs, self.fit_intercept)
-        self.domain = fit.domain
-        self.lower = fit.lower
-        self.upper = fit.upper
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+        given = aligned(self._given.labels, y=y, sample_weight=sample_weight, covariates=covariates)
+        sample = checked_sample(self.loss, self.n, *given)
+        self.y, self.sample_weight, self.covariates, self.shape = sample
+        check_tasks(sample.tasks, self.n, SOLVER_VECTORS + _PRODUCT_COPIES * self._given.height)
+        self.fit = data_fit(self.loss, sample, self.C, self.fit_intercept)
+        self.costs = self.fit.costs
         self.bank: Bank = self._without_noise(self._given)  # the last to be set
+
+    @property
+    def targets(self) -> Array:
+        return self._separable.targets
+
+    @property
+    def lower(self) -> Array:
+        return self._separable.lower
+
+    @property
+    def upper(self) -> Array:
+        return self._separable.upper
+
+    @property
+    def domain(self) -> Array:
+        return self._separable.domain
 
     def primal(self) -> "Statement":
         """(P) as a SymPy object."""
@@ -122,10 +131,10 @@ class Problem:
     def current(self) -> "Problem":
         """This problem, stated afresh if a value that its loss or norm reads has changed."""
         unchanged = self.loss.frozen() is self.loss and self.norm.frozen(self.M) is self.norm
-        return self if unchanged else self.replace()
+        return self if unchanged and not self.fit.is_stale() else self.replace()
 
     def by_task(self, values: ArrayLike) -> Array:
-        """A (T, n) copy of an array shaped like `y`."""
+        """A (T, n) copy of an array shaped like alpha."""
         return np.array(np.reshape(values, (self.n, -1)).T, dtype=float, order="C")
 
     def __repr__(self) -> str:
@@ -144,59 +153,25 @@ class Problem:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         kernels = state["kernels"] if "kernels" in state else state["bank"]
-        Problem.__init__(self, kernels, **{name: state[name] for name in _ARGUMENTS})
+        Problem.__init__(
+            self, kernels, **{name: state[name] for name in _ARGUMENTS if name in state}
+        )
 
     def _without_noise(self, bank: Bank) -> Bank:
         """The bank, repaired where the rounding of its kernels would show in the model."""
         if not bank.evidence.rounding.any():
             return bank
-        used = self.costs > 0
-        y, centre, spread = self.targets[used], 0.0, 1.0
-        if self.loss.targets == "real":
-            centre = float(np.median(y)) if self.fit_intercept else 0.0
-            deviations = np.abs(y - centre)
-            spread = float(np.median(deviations[deviations > 0])) if deviations.any() else 1.0
-        with np.errstate(all="ignore"):
-            rise = self.loss(np.full(len(y), centre + spread), y) - self.loss(
-                np.full(len(y), centre - spread), y
-            )
-        curvature = float(np.mean(self.costs[used] * np.abs(rise))) / (2 * spread**2)
+        curvature = self.fit.stiffness
         # The kernels' noises add up like independent errors, under the weights of an even start.
         weight = max(self.M**1.5 / self.norm(np.ones(self.M)) ** 2, 1.0)
         noisy = bank.evidence.rounding * (weight * curvature) > _TOLERABLE_NOISE
         return repaired(bank, np.flatnonzero(noisy))
 
-    def _checked(self, name: str, values: Any) -> Array:
-        if np.asarray(values).dtype.kind in "USVc":
-            raise ValueError(
-                f"{name} must hold real numbers: labels are -1 and +1 (MKLClassifier takes any)."
-            )
-        array = np.array(values, dtype=float)
-        if array.ndim not in (1, 2) or len(array) != self.n or not array.size:
-            raise ValueError(
-                f"{name} has shape {array.shape}, but the kernels have {self.n} examples."
-            )
-        if not np.isfinite(array).all():
-            raise ValueError(f"{name} has non-finite entries (NaN or infinity).")
-        return array
-
-    def _weights(self, values: ArrayLike | None) -> Array:
-        weight = np.ones(self.n) if values is None else self._checked("sample_weight", values)
-        if weight.ndim == 2 and weight.shape != self.y.shape:
-            raise ValueError(f"sample_weight has shape {weight.shape}, but y has {self.y.shape}.")
-        if weight.min() < 0 or not weight.any(axis=0).all():
-            raise ValueError("sample_weight must be non-negative, and not all zero.")
-        return weight
-
-    def _check_labels(self) -> None:
-        if (np.abs(self.y) != 1).any():
-            raise ValueError(
-                f"{self.loss} needs the labels -1 and +1, but y holds {np.unique(self.y)[:6]}. "
-                "MKLClassifier takes any labels."
-            )
-        present = self.targets * (self.costs > 0)
-        if (present.max(axis=1) - present.min(axis=1)).min() < 2:
-            raise ValueError("y has only one class among the examples of positive weight.")
+    @property
+    def _separable(self) -> Separable:
+        if not isinstance(self.fit, Separable):
+            raise AttributeError(f"{self.loss} couples its predictions, so alpha has no such box.")
+        return self.fit
 
 
 def check_tasks(tasks: int, n: int, vectors: int) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from unimkl.arrays import Array
 from unimkl.definiteness import Definiteness
 from unimkl.labels import Labels, find, matrices
+from unimkl.problem import Problem
 
 
 class Status(StrEnum):
@@ -38,7 +39,7 @@ class Solution:
     """The model f = Σ_m theta_m K_m alpha + intercept, with its certificate.
 
     Attributes:
-        alpha: Signed dual variables, shaped like `y`.
+        alpha: Signed dual variables, with an entry for each prediction.
         theta: Kernel weights.
         intercept: A float, or one for each task.
         primal: The model's objective.
@@ -53,6 +54,7 @@ class Solution:
         labels: The training examples' labels, if the kernels had any.
         coefficients: None, unless rounded kernels were repaired. Then the model on the kernels as
             they were given is f = Σ_m theta_m K_m coefficients[m] + intercept.
+        covariate_coef: None, unless the problem has covariates Z. Then f gains Z @ covariate_coef.
     """
 
     alpha: Array = field(repr=False)
@@ -67,11 +69,15 @@ class Solution:
     definiteness: Definiteness = Definiteness.ASSUMED
     coefficients: Array | None = field(default=None, repr=False)
     labels: Labels = field(default=None, repr=False)
+    covariate_coef: Array | None = field(default=None, repr=False)
 
-    def decision_function(self, grams: Sequence[ArrayLike] | Array) -> Array:
-        """f on new rows, from kernels of shape (M, rows, training examples).
+    def decision_function(
+        self, grams: Sequence[ArrayLike] | Array, covariates: ArrayLike | None = None
+    ) -> Array:
+        """f on new rows, from kernels of shape (M, rows, training examples) and any covariates.
 
-        They must be scaled as the problem's were: by `bank.scale`, if the bank is normalised.
+        The kernels must be scaled as the problem's were: by `bank.scale`, if the bank is
+        normalised.
         """
         given = matrices(list(grams))
         grams = given.values
@@ -86,4 +92,21 @@ class Solution:
             )
         each = [self.alpha] * len(grams) if self.coefficients is None else self.coefficients
         terms = zip(self.theta, grams, each, strict=True)
-        return np.add(sum(weight * (gram @ own) for weight, gram, own in terms), self.intercept)
+        f = np.add(sum(weight * (gram @ own) for weight, gram, own in terms), self.intercept)
+        if self.covariate_coef is None and covariates is None:
+            return f
+        if self.covariate_coef is None:
+            raise ValueError("This solution's problem has no covariates.")
+        shape = len(f), len(self.covariate_coef)
+        Z = np.asarray(covariates, dtype=float)
+        if covariates is None or (Z.shape + (1,))[:2] != shape or not np.isfinite(Z).all():
+            raise ValueError(f"These rows need their covariates too: finite, of shape {shape}.")
+        return f + Z.reshape(shape) @ self.covariate_coef
+
+
+def public_offsets(problem: Problem, beta: Array) -> tuple[float | Array, Array | None]:
+    """The `intercept` and the `covariate_coef` that a solver's beta stands for."""
+    intercepts, coefficients = problem.fit.unpenalised.coefficients(beta)
+    if len(problem.shape) == 1:
+        return float(intercepts[0]), None if problem.covariates is None else coefficients[0]
+    return intercepts, None if problem.covariates is None else coefficients.T

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from tests.losses.catalogue import BUILT_IN, CUSTOM, Exponential, slopes, targets
+from tests.losses.catalogue import BUILT_IN, CUSTOM, slopes, targets
 from unimkl import ops
 from unimkl.losses import CustomLoss, Loss
 
@@ -41,7 +41,7 @@ def test_supremum_that_is_only_approached():
     [
         (lambda t, y: cp.minimum(cp.square(y - t), 1), r"not convex: for y = 1.* at t = "),
         (lambda t, y: cp.sqrt(cp.abs(y - t)), "not convex.*chord"),
-        (lambda t, y: -cp.log(t), "undefined at t = "),
+        (lambda t, y: cp.abs(t - np.log(-y)), "NaN|finite for no prediction"),
         (lambda t, y: cp.power(y - t, 3), "take abs or pos first"),
         (lambda t, y: cp.sqrt(1 + cp.square(y - t)), "DCP"),
         (lambda t, y: cp.sum_squares(y - t), "elementwise"),
@@ -91,13 +91,14 @@ def test_a_wrong_closed_form_is_refused(wrong):
 
 
 @pytest.mark.parametrize("loss", BUILT_IN, ids=repr)
-def test_a_closed_form_gives_the_fast_solvers_what_they_need(loss):
-    custom = CustomLoss(loss.__call__, loss.conjugate)
+def test_the_formula_alone_gives_the_derivatives_of_the_conjugate(loss):
+    custom = CustomLoss(loss.__call__)
     rng = np.random.default_rng(2)
     y = targets(loss, 20, rng)
     z = slopes(loss, y, rng)
-    assert (custom.kink, custom.quadratic) == (loss.kink, loss.quadratic)
-    for derived, written in zip(custom.derivatives(z, y), loss.derivatives(z, y), strict=True):
+    first, second = loss.derivatives(z, y)
+    whole = first + loss.kink * np.sign(z), second
+    for derived, written in zip(custom.derivatives(z, y), whole, strict=True):
         np.testing.assert_allclose(*np.broadcast_arrays(derived, written), atol=1e-12)
 
 
@@ -109,16 +110,3 @@ def test_derivatives_of_a_cvxpy_conjugate_are_finite_at_the_ends():
     first, second = loss.derivatives(np.array([0.0, -2.0, 1.0]), y)
     assert np.isfinite([first, second]).all()
     assert (first[2], second[2]) == pytest.approx((np.log(3), 1 / 3))
-
-
-def test_derivatives_need_a_closed_form_and_a_declared_kink():
-    class Tube(Loss):
-        def __call__(self, t, y):
-            return ops.pos(ops.abs(y - t) - 1)
-
-        def conjugate(self, z, y):
-            return ops.multiply(y, z) + ops.abs(z)
-
-    for loss, reason in [(Exponential(), "no closed-form conjugate"), (Tube(), "kink")]:
-        with pytest.raises(NotImplementedError, match=reason):
-            loss.derivatives(np.zeros(2), np.ones(2))

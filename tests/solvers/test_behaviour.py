@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from tests.solvers.examples import FORMS, METHODS, example
 from unimkl import Problem, certify, solve, solve_path
-from unimkl.losses import CustomLoss, EpsilonInsensitive, Logistic, OneClass, Squared
+from unimkl.losses import EpsilonInsensitive, JointLoss, Logistic, OneClass, Squared
 from unimkl.norms import BlockLp, Grouped, LpWeights
 
 K, Z, Y = example()
@@ -135,7 +135,7 @@ def test_solution_is_frozen_and_pickles():
     [
         ({"norm": Grouped([0, 0, 1, 1], 1, 2)}, {"method": "newton"}, "block-coordinate"),
         ({"norm": BlockLp(3)}, {"method": "cutting-plane"}, "block-coordinate"),
-        ({"loss": CustomLoss(lambda t, y: cp.abs(t - y))}, {"method": "newton"}, "cvxpy-dual"),
+        ({"loss": JointLoss(lambda t, y: cp.norm2(t - y))}, {"method": "newton"}, "cvxpy-dual"),
         ({}, {"method": "simplex"}, "method must be"),
         ({}, {"tol": 0}, "tol"),
         ({}, {"max_iter": 0}, "max_iter"),

@@ -85,6 +85,7 @@ def test_every_exported_class_keeps_the_arguments_of_its_constructor():
         kernels.ShiftedLinear: [[1.0]],
         kernels.Spherical: [Linear()],
         losses.CustomLoss: [lambda t, y: cp.abs(t - y)],
+        losses.JointLoss: [lambda t, y: cp.norm2(t - y)],
         norms.CustomNorm: [cp.norm1],
         norms.Grouped: [[0, 1]],
         PARAMETRISED["StandardisedGaussian"]: [1.0, b""],

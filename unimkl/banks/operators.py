@@ -15,6 +15,7 @@ from unimkl.runtime import compiled, in_parallel
 if TYPE_CHECKING:
     from unimkl.banks.low_rank import FeatureOperator
 
+_BAND = 48  # rows that are copied at once, and are still in cache when they are multiplied
 _GATHER_COST = 8  # of one scattered entry, in entries that are read in a row
 
 
@@ -37,6 +38,10 @@ class Operator(ABC):
     def apply(self, index: Indices, coef: Array) -> Array:
         """A new array holding coef @ K[index]."""
 
+    def multiply(self, index: Indices, coef: Array) -> Array:
+        """`apply` for each row of `coef`."""
+        return np.array([self.apply(index, row) for row in coef])
+
 
 @dataclass
 class Dense(Operator):
@@ -53,6 +58,9 @@ class Dense(Operator):
     def apply(self, index: Indices, coef: Array) -> Array:
         return sum_rows(self.matrix, index, self.factor * coef)
 
+    def multiply(self, index: Indices, coef: Array) -> Array:
+        return mix_rows(self.matrix, index, self.factor * coef)
+
 
 @dataclass
 class Sum(Operator):
@@ -67,6 +75,10 @@ class Sum(Operator):
 
     def apply(self, index: Indices, coef: Array) -> Array:
         return sum((term.apply(index, coef) for term in self.terms), np.zeros(self.n))
+
+    def multiply(self, index: Indices, coef: Array) -> Array:
+        zero = np.zeros((len(coef), self.n))
+        return sum((term.multiply(index, coef) for term in self.terms), zero)
 
 
 class Cached(Operator):
@@ -108,6 +120,15 @@ class Cached(Operator):
             out += sum_rows(self.rows, self._slots(index[chunk]), coef[chunk])
         return out
 
+    def multiply(self, index: Indices, coef: Array) -> Array:
+        # The rows that are held come first, or a long list would evict each just before its turn.
+        held = self.slot[index] >= 0
+        out = np.zeros((len(coef), self.rows.shape[1]))
+        for group in (np.flatnonzero(held), np.flatnonzero(~held)):
+            for chunk in spans(len(group), len(self.rows)):
+                out += mix_rows(self.rows, self._slots(index[group[chunk]]), coef[:, group[chunk]])
+        return out
+
     def reserve(self, index: Indices) -> Indices:
         """Slots for rows that are not held, which the caller must fill."""
         freed = np.argsort(self.used, kind="stable")[: len(index)]
@@ -139,6 +160,20 @@ def sum_rows(matrix: Array, index: Indices, coef: Array) -> Array:
     def task(part: int, parts: int) -> Array:
         out = np.zeros(matrix.shape[1])
         _add_rows(matrix, index, coef, out, part, parts)
+        return out
+
+    return reduce(np.add, in_parallel(task, len(index) * matrix.shape[1]))
+
+
+def mix_rows(matrix: Array, index: Indices, coef: Array) -> Array:
+    """`sum_rows` for each row of `coef`, in one read of the matrix."""
+    if len(coef) == 1:
+        return sum_rows(matrix, index, np.ascontiguousarray(coef[0]))[None]
+
+    def task(part: int, parts: int) -> Array:
+        out = np.zeros((len(coef), matrix.shape[1]))
+        for band in spans(len(index), _BAND)[part::parts]:
+            out += coef[:, band] @ matrix[index[band]]
         return out
 
     return reduce(np.add, in_parallel(task, len(index) * matrix.shape[1]))

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
 
 from unimkl.arrays import Array
 from unimkl.banks import Bank
 from unimkl.estimators.workers import spread
+from unimkl.fits import checked_sample, data_fit
 from unimkl.losses import Loss
 from unimkl.norms import Norm
 from unimkl.problem import Problem
@@ -40,9 +40,10 @@ class Setting:
         """Raise what `solve` would for the norm, method or size, before any kernel is computed."""
         if isinstance(self.norm, Norm) and M:
             self.norm.check(M)
-            n = len(self.sample_weight)
-            y = np.ones(n) if self.y is None else self.y
-            choose(options, self.loss, self.norm, M, y.reshape(n, -1).T)
+            sample = checked_sample(
+                self.loss, len(self.sample_weight), self.y, self.sample_weight, None
+            )
+            choose(options, data_fit(self.loss, sample, self.C, self.fit_intercept), self.norm, M)
 
 
 class _Turn(NamedTuple):

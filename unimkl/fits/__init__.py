@@ -1,7 +1,8 @@
-"""Data fits: the term L(t) of (P), with all that the certificate and the solvers ask of it."""
+"""Data fits: the term L(t) of (P), as the certificate and the solvers see it."""
 
 from unimkl.fits.base import DataFit, Rounded
+from unimkl.fits.data import Sample, checked_sample, data_fit
 from unimkl.fits.separable import Separable
 from unimkl.fits.task import Task
 
-__all__ = ["DataFit", "Rounded", "Separable", "Task"]
+__all__ = ["DataFit", "Rounded", "Sample", "Separable", "Task", "checked_sample", "data_fit"]

@@ -3,33 +3,40 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unimkl.arrays import EPSILON, TINY, Array
-from unimkl.fits.base import DataFit, Rounded
+from unimkl.arrays import TINY, Array
+from unimkl.fits.balance import gentle_balance
+from unimkl.fits.base import SUM_ROUNDING, KnownDomain, Rounded, Scale, Term
+from unimkl.fits.closed_form import ClosedForm
+from unimkl.fits.piecewise import Piecewise
 from unimkl.fits.task import Task
+from unimkl.fits.unpenalised import Unpenalised
 from unimkl.losses import Loss
 from unimkl.parameters import is_built_in
-from unimkl.runtime import compiled
 
-_SUM_ROUNDING = 4 * EPSILON  # the error of a sum, relative to the size of its terms
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 
-class Separable(DataFit):
-    """`domain` holds the two ends of the conjugate's domain, which give alpha's bounds."""
+class Separable(KnownDomain):
+    """`targets` has the shape (T, n), and a further axis if the loss has `y_columns`.
 
-    def __init__(self, loss: Loss, targets: Array, costs: Array, has_intercept: bool) -> None:
+    `domain` holds the two ends of the conjugate's domain, which give alpha's bounds.
+    """
+
+    def __init__(self, loss: Loss, targets: Array, costs: Array, unpenalised: Unpenalised) -> None:
         self.loss = loss
         self.targets = targets
         self.costs = costs
-        self.has_intercept = has_intercept
+        self.unpenalised = unpenalised
         self.total = float(loss.total)
-        self.shape = targets.shape
-        self.domain = np.empty((2, *targets.shape))
+        self.domain = np.empty((2, *costs.shape))
         self.domain[0], self.domain[1] = loss.domain(targets)
         self.upper, self.lower = -costs * np.where(costs > 0, self.domain, 0.0)
-        for array in (self.domain, self.lower, self.upper):
+        for array in (self.targets, self.costs, self.domain, self.lower, self.upper):
             array.flags.writeable = False
 
     @cached_property
@@ -41,11 +48,30 @@ class Separable(DataFit):
         return self._tasks[0].smooth
 
     @cached_property
-    def tasks(self) -> Sequence[Task]:
-        return () if self.loss.why_no_derivatives(self.targets[0]) else self._tasks
+    @np.errstate(all="ignore")
+    def scale(self) -> Scale:
+        """That of the targets, if they are what the predictions should be near."""
+        used = self.costs > 0
+        y = self.targets.reshape(*self.shape, -1)[..., 0]
+        centres = np.zeros(len(y))
+        if self.loss.targets == "real" and (self._losses(y) > self._losses(0 * y)).any():
+            return super().scale
+        if self.loss.targets == "real" and self.has_intercept:
+            centres = np.nanmedian(np.where(used, y, np.nan), axis=1)
+        return Scale(centres, np.where(used, y - centres[:, None], 0.0))
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def stiffness(self) -> float:
+        """The loss's typical slope over the targets' typical distance."""
+        spread = self.scale.spread
+        middle = np.broadcast_to(self.scale.centres[:, None], self.shape)
+        rise = self._losses(middle + spread) - self._losses(middle - spread)
+        mean = float(np.mean(np.abs(self.costs * rise)[self.costs > 0])) / (2 * spread**2)
+        return mean if 0 < mean < np.inf else super().stiffness
 
     def risk(self, t: Array, error: Array | None) -> Rounded:
-        losses = self.loss(t, self.targets)
+        losses = self._losses(t)
         value = float(np.vdot(self.costs, losses))
         if error is None or not math.isfinite(value):
             return Rounded(value, 0.0)
@@ -53,33 +79,32 @@ class Separable(DataFit):
         error = error + roundoff * np.abs(t)
         # To first order the errors cancel. At a kink they add up instead, and a large C magnifies
         # them. The second difference of the loss measures that.
-        bends = self.loss(t + error, self.targets) + self.loss(t - error, self.targets) - 2 * losses
+        bends = self._losses(t + error) + self._losses(t - error) - 2 * losses
         return Rounded(value, float(np.vdot(self.costs, np.abs(bends) + roundoff * np.abs(losses))))
 
     def gain(self, alpha: Array) -> Rounded:
-        terms = -self.costs * self.loss.conjugate(self.slopes(alpha), self.targets)
+        conjugates = self.loss.conjugate(self.slopes(alpha), self.targets)
+        terms = -self.costs * np.where(self.costs > 0, conjugates, 0.0)
         if not alpha.any():
             return Rounded(float(terms.sum()), 0.0)
         magnitude = float(np.abs(terms).sum())
         if not (self.loss.quadratic or is_built_in(self.loss)):
             magnitude += float(self.costs[alpha != 0].sum())  # a user's 1 − z loses a tiny z
-        return Rounded(float(terms.sum()), _SUM_ROUNDING * magnitude)
+        return Rounded(float(terms.sum()), SUM_ROUNDING * magnitude)
 
     def slopes(self, alpha: Array) -> Array:
         """z = −alpha/C_i, kept inside the conjugate's domain."""
         z = np.divide(-alpha, self.costs, out=np.zeros(self.shape), where=self.costs > 0)
         return np.minimum(np.maximum(z, self.domain[0]), self.domain[1])
 
-    def violation(self, alpha: Array) -> float:
-        mass, outside, excess = _distances(alpha, self.lower, self.upper, self.total)
-        size = max(mass, self.total, TINY)
-        if not self.has_intercept or excess <= _SUM_ROUNDING * size:
-            excess = 0.0
-        return max(outside, excess) / size
+    def distance(self, alpha: Array) -> float:
+        return float(np.maximum(np.maximum(self.lower - alpha, alpha - self.upper), 0).sum())
 
     def feasible(self, alpha: Array) -> Array:
-        """Clip alpha to its bounds, and restore its sum by moving those that have room."""
+        """Clip alpha to its bounds, and restore its sums by moving those that have room."""
         alpha = np.clip(alpha, self.lower, self.upper)
+        if self.unpenalised.rank:
+            return np.array([self._balanced(k, own) for k, own in enumerate(alpha)])
         if not self.has_intercept:
             return alpha
         missing = self.total - alpha.sum(axis=1, keepdims=True)
@@ -90,47 +115,92 @@ class Separable(DataFit):
         room = np.where(inner.sum(axis=1, keepdims=True) >= np.abs(missing), inner, outer)
         return alpha + missing * (room / np.maximum(room.sum(axis=1, keepdims=True), TINY))
 
+    def why_not_fast(self) -> str | None:
+        if self.loss.states_derivatives or not (
+            reason := self.loss.why_no_derivatives(self.targets[0])
+        ):
+            return None
+        return f'The formula cannot be differentiated: {reason}. Use method="cvxpy-dual".'
+
     def start(self, alpha: Array | None) -> Array:
         given = [None] * len(self.targets) if alpha is None else list(alpha)
         return np.array([task.start(own) for task, own in zip(self._tasks, given, strict=True)])
 
     @cached_property
+    def tasks(self) -> Sequence[Task]:
+        return () if self.unpenalised.rank or self.why_not_fast() else self._tasks
+
+    @cached_property
+    def relaxed(self) -> "Separable | None":
+        if not self.unpenalised.rank:
+            return None
+        plain = Unpenalised.plain(self.shape[1], self.has_intercept)
+        return Separable(self.loss, self.targets, self.costs, plain)
+
+    def risk_term(self, t: "cp.Expression") -> Term:
+        used = self.costs > 0
+        return Term(self.costs[used] @ self.loss(t, self.targets[used]))
+
+    def gain_term(self, z: "cp.Expression") -> Term:
+        used = self.costs > 0
+        bounds = []
+        for sign, ends in zip((-1, 1), self.domain[:, used], strict=True):
+            if (finite := np.flatnonzero(np.isfinite(ends))).size:
+                bounds.append(sign * z[finite] <= sign * ends[finite])
+        return Term(-self.costs[used] @ self.loss.conjugate(z, self.targets[used]), bounds)
+
+    def _losses(self, t: Array) -> Array:
+        return np.where(self.costs > 0, self.loss(t, self.targets), 0.0)
+
+    def _balanced(self, k: int, alpha: Array) -> Array:
+        """Task k's alpha, with Z'alpha restored."""
+        active = self.unpenalised.active
+        lower, upper = self.lower[k], self.upper[k]
+        room = np.minimum(np.minimum(upper - alpha, alpha - lower), np.abs(alpha))
+        if not self.why_not_fast():
+            lower, upper = self._tasks[k].reach(alpha, slice(None))
+        Z = self.unpenalised.columns[:, active]
+        excess = self.imbalance(alpha[None])[0, active]
+        change = gentle_balance(
+            Z, excess, lower - alpha, upper - alpha, room, float(np.abs(alpha).sum())
+        )
+        return np.clip(alpha + change, lower, upper)
+
+    @cached_property
     def _tasks(self) -> list[Task]:
         # They hold copies, since numba would compile everything again for read-only arrays.
-        rows = np.stack([self.targets, self.costs, self.lower, self.upper, *self.domain], axis=1)
+        rows = np.stack([self.costs, self.lower, self.upper, *self.domain], axis=1)
+        kind = ClosedForm if self.loss.states_derivatives else Piecewise
         return [
-            Task(self.loss, y, costs, lower, upper, low, high, self.has_intercept, float(baseline))
-            for (y, costs, lower, upper, low, high), baseline in zip(
-                rows, self._baselines, strict=True
+            kind(
+                self.loss,
+                y.copy(),
+                costs,
+                lower,
+                upper,
+                low,
+                high,
+                self.has_intercept,
+                float(least),
+            )
+            for y, (costs, lower, upper, low, high), least in zip(
+                self.targets, rows, self._baselines, strict=True
             )
         ]
 
     @cached_property
+    @np.errstate(all="ignore")
     def _baselines(self) -> Array:
         """Σ C_i min_t l = −Σ C_i l*(0), for each task.
 
-        An example whose loss has no lower bound contributes its value at t = 0.
+        An example whose loss has no lower bound contributes its value at t = 0 or, if that is not
+        allowed, at t = 1.
         """
         zero = np.zeros(self.shape)
-        with np.errstate(all="ignore"):
-            least = -self.loss.conjugate(zero.clip(*self.domain), self.targets)
-        bounded = (self.domain[0] <= 0) & (self.domain[1] >= 0) & np.isfinite(least)
-        if not bounded.all():
-            least = np.where(bounded, least, self.loss(zero, self.targets))
-        return (self.costs * least).sum(axis=1)
-
-
-@compiled
-def _distances(
-    alpha: Array, lower: Array, upper: Array, total: float
-) -> tuple[float, float, float]:
-    """‖alpha‖₁, and its distances from its bounds and from its sum."""
-    mass = outside = excess = 0.0
-    for t in range(len(alpha)):
-        own = -total
-        for i, a in enumerate(alpha[t]):
-            mass += abs(a)
-            own += a
-            outside += max(lower[t, i] - a, a - upper[t, i], 0.0)
-        excess += abs(own)
-    return mass, outside, excess
+        least = -self.loss.conjugate(zero.clip(*self.domain), self.targets)
+        known = (self.domain[0] <= 0) & (self.domain[1] >= 0) & np.isfinite(least)
+        for t in (0.0, 1.0):
+            if not known.all():
+                least = np.where(known, least, self._losses(zero + t))
+                known = np.isfinite(least)
+        return (self.costs * np.where(known, least, 0.0)).sum(axis=1)

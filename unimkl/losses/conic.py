@@ -13,14 +13,14 @@ from unimkl.ops.cones import ConicSet
 
 
 def conjugate(loss: Callable[..., cp.Expression], z: cp.Expression, y: Array) -> cp.Expression:
-    """l*(z, y), elementwise, valid wherever a convex expression is.
+    """l*(z, y), elementwise, valid wherever a convex expression is. y lists the targets.
 
     l* is the support function of l's epigraph {x : b − Ax ∈ K} in the direction (z, −1), which is
     min {b'η : A'η = (z, −1, 0), η ∈ K*}. The epigraphs of all examples are compiled together, and
     b'η is then split among the examples by the cones that each one's variables reach.
     """
     t, height = cp.Variable(z.size), cp.Variable(z.size)
-    epigraph = ConicSet([loss(t, np.broadcast_to(y, z.shape).ravel()) <= height])
+    epigraph = ConicSet([loss(t, y) <= height])
     eta, constraints, cone = epigraph.multipliers()
     rows, width = epigraph.A.shape
     place = sparse.eye_array(width, format="csc")

@@ -7,6 +7,8 @@ from unimkl.arrays import Array
 from unimkl.losses.base import Loss
 from unimkl.ops import Value
 
+_OPEN_INTERVAL = (1e-300, 1 - 1e-16)  # both derivatives are infinite at 0 and at 1
+
 
 class Logistic(Loss):
     """l = log(1 + exp(−yt)), and l* = s log s + (1 − s) log(1 − s) on 0 ≤ s = −yz ≤ 1."""
@@ -24,5 +26,5 @@ class Logistic(Loss):
         return -ops.pos(y), ops.pos(-y)
 
     def derivatives(self, z: Array, y: Array) -> tuple[Value, Value]:
-        s = np.clip(-y * z, 1e-300, 1 - 1e-16)  # both are infinite at the ends
+        s = np.clip(-y * z, *_OPEN_INTERVAL)
         return y * (np.log1p(-s) - np.log(s)), 1 / (s * (1 - s))

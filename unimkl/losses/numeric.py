@@ -13,18 +13,21 @@ Function = Callable[[Array], Array]
 
 _OCTAVES = 2.0 ** np.arange(-64, 121, 4)
 _GRID = np.concatenate([-_OCTAVES[::-1], [0.0], _OCTAVES])
+_DISTANCES = (2.0**80, 2.0**120)  # a slope that grows by more than `_SETTLED` between is unbounded
+_SETTLED = 1e-6
+_SECTIONS = 80  # enough to shrink a bracket to rounding error
 _GOLDEN = (3 - 5**0.5) / 2
 
 
 @np.errstate(all="ignore")
 def slopes(f: Function, n: int) -> tuple[Array, Array]:
-    """The limits of f's slope at −∞ and +∞. One that still grows from 2⁸⁰ to 2¹²⁰ is infinite."""
+    """The limits of f's slope at −∞ and +∞."""
 
     def limit(sign: float) -> Array:
         near, far = (
-            (f(np.full(n, 2 * sign * t)) - f(np.full(n, sign * t))) / t for t in (2.0**80, 2.0**120)
+            (f(np.full(n, 2 * sign * t)) - f(np.full(n, sign * t))) / t for t in _DISTANCES
         )
-        settled = np.isfinite(far) & ((far <= 0) | (far - near <= 1e-6 * far))
+        settled = np.isfinite(far) & ((far <= 0) | (far - near <= _SETTLED * far))
         return sign * np.where(settled, far, np.inf)
 
     return limit(-1.0), limit(1.0)
@@ -48,7 +51,7 @@ def argmax(f: Function, n: int) -> Array:
         value = f(np.full(n, _GRID[k]))
         place, height = np.where(value > height, k, place), np.fmax(value, height)
     low, best, high = _GRID[place - 1], _GRID[place], _GRID[place + 1]
-    for _ in range(80):  # enough to shrink the bracket to rounding error
+    for _ in range(_SECTIONS):
         rightwards = high - best > best - low
         probe = best + _GOLDEN * (np.where(rightwards, high, low) - best)
         value = f(probe)

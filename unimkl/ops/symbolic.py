@@ -74,9 +74,26 @@ class Least(Reduction):
     """The minimum of a convex, non-negative function of a scalar c ≥ 0."""
 
 
+class Whole(sp.Function):
+    """A function of a whole array, whose `_imp_` takes the values of all symbols by name."""
+
+    is_real = True
+
+
 def opaque(name: str, numeric: Callable[..., object], kind: type = sp.Function) -> type:
     """A function that has no closed form, but can be evaluated."""
     return type(name, (kind,), {"_imp_": staticmethod(numeric), "opaque": True})
+
+
+def opaque_in_targets(name: str, numeric: Callable[..., object], x: Expr, y: Expr) -> Expr:
+    """Such a function at (x, y), where y may be a tuple with an entry for each of its columns."""
+    if not isinstance(y, sp.Tuple):
+        return opaque(name, numeric)(x, y)
+
+    def stacked(x: Array, *columns: Array) -> object:
+        return numeric(x, np.stack(np.broadcast_arrays(*columns), axis=-1))
+
+    return opaque(name, stacked)(x, *y)
 
 
 def is_opaque(formula: Expr) -> bool:

@@ -1,7 +1,8 @@
 """Read a user's cvxpy expression as a NumPy function or as a SymPy formula."""
 
+import operator
 from collections.abc import Callable, Hashable
-from functools import reduce
+from functools import partialmethod, reduce
 
 import cvxpy as cp
 import numpy as np
@@ -41,6 +42,52 @@ def fingerprint(node: cp.Expression) -> Hashable:
     return type(node), *map(fingerprint, [*node.args, *(node.get_data() or ())])
 
 
+class Targets(cp.Parameter):
+    """Stands in for the array y in a formula, and follows what NumPy does to it in SymPy.
+
+    Its `meaning` is an expression or, for targets with columns, a tuple of them.
+    """
+
+    def __init__(self, meaning: Value, size: int) -> None:
+        columns = (len(meaning),) if hasattr(meaning, "__len__") else ()
+        super().__init__((size, *columns), name="y" if columns else str(meaning))
+        self.meaning = meaning
+
+    @classmethod
+    def named(cls, name: str, shape: tuple[int, ...]) -> "Targets":
+        import sympy
+
+        pattern = f"{name}:{shape[1]}" if len(shape) > 1 else name
+        return cls(sympy.symbols(pattern, real=True), shape[0])
+
+    def __getitem__(self, key: Value) -> "Targets":
+        rows, column = key
+        if rows != slice(None):
+            raise NotImplementedError("only whole columns have a meaning")
+        return Targets(self.meaning[column], self.shape[0])
+
+    def __array_ufunc__(self, function: np.ufunc, method: str, *inputs: Value) -> Value:
+        meanings = [x.meaning if isinstance(x, Targets) else float(x) for x in inputs]
+        return Targets(_NUMPY_TWINS[function.__name__](*meanings), self.shape[0])
+
+    def _arithmetic(self, name: str, other: Value) -> Value:
+        """With numbers and other targets the result is a target again, which NumPy can take."""
+        if not isinstance(other, Targets | int | float):
+            return getattr(cp.Parameter, name)(self, other)
+        meaning = other.meaning if isinstance(other, Targets) else other
+        return Targets(getattr(self.meaning, name)(meaning), self.shape[0])
+
+    __add__ = partialmethod(_arithmetic, "__add__")
+    __radd__ = partialmethod(_arithmetic, "__radd__")
+    __sub__ = partialmethod(_arithmetic, "__sub__")
+    __rsub__ = partialmethod(_arithmetic, "__rsub__")
+    __mul__ = partialmethod(_arithmetic, "__mul__")
+    __rmul__ = partialmethod(_arithmetic, "__rmul__")
+    __truediv__ = partialmethod(_arithmetic, "__truediv__")
+    __rtruediv__ = partialmethod(_arithmetic, "__rtruediv__")
+    __pow__ = partialmethod(_arithmetic, "__pow__")
+
+
 def as_formula(
     function: Callable[..., cp.Expression], *arguments: Value, size: int = 1
 ) -> Value | None:
@@ -48,11 +95,14 @@ def as_formula(
 
     Each argument stands for a vector of `size` entries. Those after the first are constants.
     """
+    import sympy
+
+    arguments = tuple(map(sympy.sympify, arguments))
     stand_ins = [cp.Variable(size)] + [
-        cp.Parameter(size) if argument.free_symbols else np.full(size, float(argument))
+        Targets(argument, size) if argument.free_symbols else np.full(size, float(argument))
         for argument in arguments[1:]
     ]
-    leaves = {id(leaf): argument for leaf, argument in zip(stand_ins, arguments, strict=True)}
+    leaves = {id(stand_ins[0]): arguments[0]}
     for attempt in (lambda: function(*arguments), lambda: _read(function(*stand_ins), leaves)):
         try:
             formula = attempt()
@@ -66,7 +116,9 @@ def as_formula(
 def _read(node: cp.Expression, leaves: dict[int, Value]) -> Value:
     if id(node) in leaves:
         return leaves[id(node)]
-    if not node.variables() and not any(id(leaf) in leaves for leaf in node.parameters()):
+    if isinstance(node, Targets):
+        return node.meaning
+    if not node.variables() and not any(isinstance(leaf, Targets) for leaf in node.parameters()):
         values = np.unique(node.value)
         return float(values[0]) if len(values) == 1 else np.reshape(node.value, len(node.value))
     if node.ndim > 1 or getattr(node, "axis", None) is not None:
@@ -88,6 +140,10 @@ def _read(node: cp.Expression, leaves: dict[int, Value]) -> Value:
             return -reduce(ops.maximum, (-part for part in parts))
         case "log1p":
             return ops.log(1 + parts[0])
+        case "rel_entr" | "kl_div":
+            a, b = parts
+            relative = -ops.entropy(a) - a * ops.log(b)
+            return relative if name == "rel_entr" else relative - a + b
         case "HuberAtom":
             return 2 * ops.huber(parts[0], float(node.M.value))
         case "Power":
@@ -110,4 +166,20 @@ _TWINS: dict[str, Callable[..., Value]] = {
     "logistic": ops.softplus,
     "entr": ops.entropy,
     "Sum": ops.total,
+}
+_NUMPY_TWINS: dict[str, Callable[..., Value]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "negative": operator.neg,
+    "power": ops.power,
+    "absolute": ops.abs,
+    "square": ops.square,
+    "sqrt": ops.sqrt,
+    "exp": ops.exp,
+    "log": ops.log,
+    "log1p": lambda x: ops.log(1 + x),
+    "maximum": ops.maximum,
+    "minimum": lambda a, b: -ops.maximum(-a, -b),
 }

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unimkl.arrays import Array
+from unimkl.fits import DataFit
 from unimkl.formulations.programs.backends import BACKENDS
 from unimkl.formulations.programs.features import check_size, euclidean
-from unimkl.losses import Loss
 from unimkl.norms import Regulariser
 from unimkl.runtime import seconds_left
-from unimkl.solvers.inner import SMO, FeatureNewton, InnerSolver
+from unimkl.solvers.inner import SMO, ClassPairs, FeatureNewton, InnerSolver, Multipliers, NewtonCG
 from unimkl.solvers.lecture import Textbook
 from unimkl.solvers.loop import Alternation
 from unimkl.solvers.method import Method, Reference
@@ -29,7 +28,14 @@ STEPS = {step.name: step for step in _NAMED}
 REFERENCES = ("cvxpy-primal", "cvxpy-dual")
 METHODS = ("auto", *STEPS, "textbook", *REFERENCES)
 #: The first that suits the data fit and the kernel is used.
-INNER_SOLVERS: tuple[InnerSolver, ...] = (FeatureNewton(), SMO())
+INNER_SOLVERS: tuple[InnerSolver, ...] = (
+    FeatureNewton(),
+    SMO(),
+    NewtonCG(),
+    ClassPairs(),
+    Multipliers(SMO()),
+    Multipliers(ClassPairs()),
+)
 #: What "auto" tries, of those that take the regulariser, and the most steps that each gets.
 _AUTOMATIC = {"newton": 200, "block-coordinate": None, "cutting-plane": None}
 _SMALL = 1e6  # kernel entries up to which "auto" can afford a reference as its last resort
@@ -44,15 +50,14 @@ class Stage(NamedTuple):
 
 def choose(
     options: Options,
-    loss: Loss,
+    fit: DataFit,
     norm: Regulariser,
     M: int,
-    targets: Array,
     inner: InnerSolver | None = None,
 ) -> list[Stage]:
     """The methods to run, each taking over if the one before it falls short.
 
-    `targets` has shape (T, n). Raises ValueError if the method cannot take such a problem.
+    Raises ValueError if the method cannot take such a problem.
     """
     method = options.method
     if not isinstance(method, WeightStep) and method not in METHODS:
@@ -62,13 +67,13 @@ def choose(
     ):
         raise ValueError("inner must be an InnerSolver object, and goes with a weight step.")
     if method in REFERENCES:
-        return [_reference(str(method), options, norm, M, targets)]
-    if obstacle := loss.why_no_derivatives(targets[0]):
+        return [_reference(str(method), options, norm, M, fit)]
+    if obstacle := fit.why_not_fast():
         if method != "auto" or inner is not None:
             raise ValueError(f"{getattr(method, 'name', method)} cannot take this loss. {obstacle}")
-        return [_reference("cvxpy-dual", options, norm, M, targets)]
+        return [_reference("cvxpy-dual", options, norm, M, fit)]
     if method == "textbook":
-        Textbook.check(loss, norm, M, targets.shape[1])
+        Textbook.check(fit, norm, M)
         return [Stage(Textbook(options.interleaved))]
 
     solvers = INNER_SOLVERS if inner is None else (inner,)
@@ -82,18 +87,18 @@ def choose(
         for name, steps in _AUTOMATIC.items()
         if not STEPS[name].why_not(norm, M)
     ]
-    T, n = targets.shape
+    T, n = fit.shape
     if (M + T - 1) * T * n**2 <= _SMALL and inner is None and _keeps_time(options.backend):
         stages.append(Stage(Reference("cvxpy-dual", options.backend, options.max_iter)))
     return stages
 
 
-def _reference(program: str, options: Options, norm: Regulariser, M: int, targets: Array) -> Stage:
+def _reference(program: str, options: Options, norm: Regulariser, M: int, fit: DataFit) -> Stage:
     if not _keeps_time(options.backend):
         raise ValueError(
             f'{options.backend} cannot keep a time_limit. Use backend="clarabel", or max_iter.'
         )
-    T, n = targets.shape
+    T, n = fit.shape
     check_size(T, n, 1 if euclidean(norm, M) else M)
     return Stage(Reference(program, options.backend, options.max_iter))
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unimkl.certificate import judge
-from unimkl.fits import Task
-from unimkl.losses import Loss
+from unimkl.fits import DataFit, Task
 from unimkl.norms import BlockLp, Regulariser
 from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
@@ -31,12 +30,13 @@ class Textbook(Method):
         return "textbook"
 
     @staticmethod
-    def check(loss: Loss, norm: Regulariser, M: int, n: int) -> None:
+    def check(fit: DataFit, norm: Regulariser, M: int) -> None:
         plain = has_formula_of(norm, BlockLp) and norm.weights is None and norm.q <= 2
-        if not (plain and loss.quadratic):
+        n = fit.shape[1]
+        if not (plain and fit.tasks and fit.tasks[0].loss.quadratic):
             raise ValueError(
-                "textbook needs LpWeights and a loss with a quadratic dual, such as the hinge. For "
-                f"{loss} and {norm} use method='auto'."
+                "textbook needs LpWeights and a loss with a quadratic dual, such as the hinge, "
+                "and no covariates. Use method='auto'."
             )
         if not has_room(8 * M * n**2, _MEMORY):
             raise ValueError(
@@ -56,10 +56,11 @@ class Textbook(Method):
         assert isinstance(problem.norm, BlockLp)
         tolerance = _SLOPE_TOLERANCE * log.tol * slopes
         products = None
-        for model in textbook.mkl(K, duals, alpha, problem.norm.p, attempt.steps, steps, tolerance):
-            products = bank.products(model[0], products)
-            certificate = judge(problem, products, *model[1:])
-            log.add(Candidate(*model, certificate, products))
+        models = textbook.mkl(K, duals, alpha, problem.norm.p, attempt.steps, steps, tolerance)
+        for alpha, theta, intercepts in models:
+            products = bank.products(alpha, products)
+            certificate = judge(problem, products, theta, intercepts[:, None])
+            log.add(Candidate(alpha, theta, intercepts[:, None], certificate, products))
             if certificate.error <= log.tol:
                 return Status.OPTIMAL
             if seconds_left() <= 0:

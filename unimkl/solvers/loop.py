@@ -59,9 +59,9 @@ class Alternation(Method, Generic[State]):
                 early, state = take_step(step, state, domain, reader.iterate(turn.result, forecast))
             reading = reader.read(turn.result.alpha, early, forecast.last)
 
-            intercepts = turn.result.intercepts
-            certificate = judge(problem, reading.products, theta, intercepts)
-            candidate = Candidate(turn.result.alpha, theta, intercepts, certificate, *reading)
+            beta = turn.result.beta
+            certificate = judge(problem, reading.products, theta, beta)
+            candidate = Candidate(turn.result.alpha, theta, beta, certificate, *reading)
             log.add(candidate)
             trend = trend.after(certificate)
 

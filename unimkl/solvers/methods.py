@@ -12,7 +12,7 @@ from unimkl.banks.repair import coefficients
 from unimkl.definiteness import Definiteness
 from unimkl.problem import Problem
 from unimkl.runtime import Deadline, until
-from unimkl.solution import Solution, Status
+from unimkl.solution import Solution, Status, public_offsets
 from unimkl.solvers.choice import choose
 from unimkl.solvers.inner import InnerSolver
 from unimkl.solvers.method import Attempt, Method
@@ -81,7 +81,7 @@ def run(
 ) -> Solution:
     """`solve`, within the deadline that is in force, and without its warning."""
     problem = problem.current()
-    stages = choose(options, problem.loss, problem.norm, problem.M, problem.targets, inner)
+    stages = choose(options, problem.fit, problem.norm, problem.M, inner)
     limit = options.max_iter or _MAX_ITER
     attempt = _first_attempt(problem, warm_start, limit)
     title = stages[0].method.name
@@ -138,13 +138,14 @@ def warn_if_short(solution: Solution, tol: float) -> None:
 
 def _solution(problem: Problem, log: Log, method: str, status: Status) -> Solution:
     best = log.best
-    alpha = best.alpha.T.reshape(problem.y.shape).copy()
+    alpha = best.alpha.T.reshape(problem.shape).copy()
     theta = best.theta.copy()
     alpha.flags.writeable = theta.flags.writeable = False
+    intercept, covariate_coef = public_offsets(problem, best.beta)
     return Solution(
         alpha=alpha,
         theta=theta,
-        intercept=float(best.intercepts[0]) if problem.y.ndim == 1 else np.array(best.intercepts),
+        intercept=intercept,
         primal=best.certificate.primal,
         dual=best.certificate.dual,
         gap=best.certificate.gap,
@@ -154,12 +155,13 @@ def _solution(problem: Problem, log: Log, method: str, status: Status) -> Soluti
         definiteness=best.certificate.definiteness,
         coefficients=coefficients(problem.bank, alpha),
         labels=problem.bank.labels,
+        covariate_coef=covariate_coef,
     )
 
 
 def _first_attempt(problem: Problem, solution: Solution | None, steps: int) -> Attempt:
     if solution is None:
         return Attempt(None, None, steps)
-    if (solution.alpha.shape, len(solution.theta)) != (problem.y.shape, problem.M):
+    if (solution.alpha.shape, len(solution.theta)) != (problem.shape, problem.M):
         raise ValueError("warm_start solves a problem with other examples, tasks or kernels.")
     return Attempt(problem.by_task(solution.alpha), solution.theta, steps)

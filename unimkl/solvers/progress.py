@@ -31,7 +31,7 @@ class Candidate:
 
     alpha: Array
     theta: Array
-    intercepts: Array
+    beta: Array
     certificate: Certificate
     products: Products | None = None
     matrix: Array | None = None
@@ -66,9 +66,7 @@ class Log:
     def confirm(self, problem: Problem) -> None:
         """Give the best candidate its whole certificate."""
         best = self.best
-        whole = confirm(
-            problem, best.alpha, best.theta, best.intercepts, best.products, best.matrix
-        )
+        whole = confirm(problem, best.alpha, best.theta, best.beta, best.products, best.matrix)
         self._best = replace(best, certificate=whole, products=None, matrix=None)
 
     def _rank(self, candidate: Candidate) -> tuple[float, float]:
@@ -96,9 +94,10 @@ class Trend(NamedTuple):
     greatest_dual: float = -np.inf
 
     def after(self, found: Certificate) -> "Trend":
-        gain = max(self.least_primal - found.primal, found.dual - self.greatest_dual)
+        gain = np.fmax(self.least_primal - found.primal, found.dual - self.greatest_dual)
         notable = _GAIN * min(found.gap, _WIDE_GAP) ** 2 + _ROUNDING
-        gained = gain > notable * abs(found.primal - self.baseline)
+        nearest = found.primal if found.primal < np.inf else found.dual
+        gained = gain > notable * abs(nearest - self.baseline)
         return Trend(
             baseline=self.baseline,
             error=found.error,

@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 
 from unimkl.arguments import instance
 from unimkl.arrays import EPSILON, TINY, Array
-from unimkl.certificate import Certificate, checked_model, confirm
+from unimkl.certificate import Certificate, checked_beta, checked_model, confirm
 from unimkl.definiteness import Definiteness
+from unimkl.fits import Separable
+from unimkl.fits.base import KnownDomain
 from unimkl.losses import Loss
 from unimkl.losses import checks as loss_checks
 from unimkl.norms import Norm
@@ -33,6 +35,8 @@ def assert_optimal(
     theta: ArrayLike,
     intercept: ArrayLike = 0.0,
     tol: float = 1e-4,
+    *,
+    covariate_coef: ArrayLike | None = None,
 ) -> Certificate:
     """Assert that f = Σ_m theta_m K_m alpha + intercept is optimal to within `tol`.
 
@@ -42,7 +46,7 @@ def assert_optimal(
     __tracebackhide__ = True
     with _as_assertion():
         problem = problem.current()
-        found = _judged(problem, alpha, theta, intercept, tol)
+        found = _judged(problem, alpha, theta, intercept, covariate_coef, tol)
     if found.error <= tol:
         return found
     if found.definiteness == Definiteness.VIOLATED:
@@ -60,9 +64,12 @@ def assert_optimal(
     by_task, theta = problem.by_task(alpha), np.asarray(theta, dtype=float)
     lines += _violations(problem, by_task, theta, min(tol, _FEASIBLE))
     if np.isfinite(found.dual):
-        lines += _slacks(problem, by_task, theta, np.asarray(intercept, dtype=float), found, tol)
+        lines += _slacks(
+            problem, by_task, theta, checked_beta(problem, intercept, covariate_coef), found, tol
+        )
     signed = np.asarray(alpha, dtype=float)
     unit = signed.sum() if problem.loss.total and signed.sum() > 0 else 1.0
+    labels = problem.y if problem.loss.targets == "labels" else 1.0
     for mistake, repaired in {
         "alpha and the intercept are not divided by the sum of alpha": (
             signed / unit,
@@ -70,10 +77,10 @@ def assert_optimal(
             np.divide(intercept, unit),
         ),
         "alpha has the wrong sign": (-signed, theta, intercept),
-        "alpha lacks the labels' signs": (signed * np.sign(problem.y), theta, intercept),
+        "alpha lacks the labels' signs": (signed * labels, theta, intercept),
         "the intercept has the wrong sign": (signed, theta, np.negative(intercept)),
     }.items():
-        if _judged(problem, *repaired, tol).error <= tol:
+        if _judged(problem, *repaired, covariate_coef, tol).error <= tol:
             lines.append(f"Cause: {mistake}. With that mended, the candidate passes.")
     raise AssertionError("\n  ".join(lines))
 
@@ -86,7 +93,9 @@ def assert_conjugate_pair(loss: Loss, y: ArrayLike | None = None) -> None:
     __tracebackhide__ = True
     instance("loss", loss, Loss, "Hinge()")
     typical = {"labels": [-1, 1], "real": [-1.5, 0.25, 2], "none": [1]}[loss.targets]
-    targets = np.array(typical if y is None else y, dtype=float).ravel()
+    if y is None:
+        y = np.multiply.outer(np.array(typical), np.ones(loss.target_shape))
+    targets = np.array(y, dtype=float).reshape(-1, *loss.target_shape)
     with _as_assertion():
         loss_checks.closed_forms(loss, targets)
 
@@ -106,14 +115,19 @@ def assert_dual_pair(norm: Norm, M: int = 4) -> None:
 
 
 def _judged(
-    problem: Problem, alpha: ArrayLike, theta: ArrayLike, b: ArrayLike, tol: float
+    problem: Problem,
+    alpha: ArrayLike,
+    theta: ArrayLike,
+    b: ArrayLike,
+    coef: ArrayLike | None,
+    tol: float,
 ) -> Certificate:
     """The plain certificate, unless the problem is too large for it or rounding could sway it."""
-    alpha, theta, b = checked_model(problem, alpha, theta, b)
+    alpha, theta, beta = checked_model(problem, alpha, theta, b, coef)
     bank = problem.bank
     if bank.n <= _DENSE_ROWS and bank.M * bank.n**2 <= _DENSE_ENTRIES:
         grams = [bank.gram(m) for m in range(bank.M)]
-        plain = plain_certificate(problem, grams, alpha.T, theta, b)
+        plain = plain_certificate(problem, grams, alpha.T, theta, b, coef)
         errors = bank.entry_errors + EPSILON * bank.peaks
         mass, weights = np.abs(alpha).sum(), np.abs(theta) * np.maximum(np.abs(theta), 1)
         rounding = weights @ errors * mass * max(mass, problem.costs.sum())
@@ -123,7 +137,7 @@ def _judged(
         sound = plain.definiteness == Definiteness.PROVED and not plain.infeasibility
         if sound and rounding < _NO_SWAY * tol * length and not problem.fit.total:
             return plain
-    return confirm(problem, alpha, theta, b)
+    return confirm(problem, alpha, theta, beta)
 
 
 @contextmanager
@@ -137,30 +151,38 @@ def _as_assertion() -> Iterator[None]:
 def _violations(problem: Problem, alpha: Array, theta: Array, tol: float) -> Iterator[str]:
     """The constraints that a (T, n) alpha and theta break."""
     small = tol * np.abs(alpha).sum()
-    outside = np.abs(alpha - np.clip(alpha, problem.lower, problem.upper))
-    if outside.sum() > small:
-        at = np.unravel_index(outside.argmax(), alpha.shape)
-        yield (
-            f"Bounds: alpha[{_index(problem, at)}] = {alpha[at]:.6g} is {outside[at]:.3g} outside "
-            f"[{problem.lower[at] + 0:.6g}, {problem.upper[at] + 0:.6g}], the worst of "
-            f"{np.count_nonzero(outside)}."
-        )
-    excess = alpha.sum(axis=1) - problem.loss.total
-    if problem.fit_intercept and np.abs(excess).sum() > small:
-        worst = excess[np.abs(excess).argmax()] + problem.loss.total
-        yield f"Sum: alpha adds up to {worst:.6g}, and should to {problem.loss.total:g}."
+    fit = problem.fit
+    if isinstance(fit, KnownDomain) and fit.distance(alpha) > small:
+        yield _outside(problem, fit, alpha)
+    excess = fit.imbalance(alpha)
+    if np.abs(excess[:, 0]).sum() > small:
+        worst = excess[np.abs(excess[:, 0]).argmax(), 0] + fit.total
+        yield f"Sum: alpha adds up to {worst:.6g}, and should to {fit.total:g}."
+    if np.abs(excess[:, 1:]).sum() > small:
+        yield "Covariates: alpha is not orthogonal to them."
     if theta.min() < 0:
         yield f"Signs: theta[{theta.argmin()}] = {theta.min():.6g} is negative."
 
 
+def _outside(problem: Problem, fit: KnownDomain, alpha: Array) -> str:
+    if not isinstance(fit, Separable):
+        return f"Bounds: -alpha is {fit.distance(alpha):.3g} outside the domain of the conjugate."
+    outside = np.abs(alpha - np.clip(alpha, fit.lower, fit.upper))
+    at = np.unravel_index(outside.argmax(), alpha.shape)
+    return (
+        f"Bounds: alpha[{_index(problem, at)}] = {alpha[at]:.6g} is {outside[at]:.3g} outside "
+        f"[{fit.lower[at] + 0:.6g}, {fit.upper[at] + 0:.6g}], the worst of "
+        f"{np.count_nonzero(outside)}."
+    )
+
+
 def _slacks(
-    problem: Problem, alpha: Array, theta: Array, b: Array, found: Certificate, tol: float
+    problem: Problem, alpha: Array, theta: Array, beta: Array, found: Certificate, tol: float
 ) -> Iterator[str]:
     """The gap is the sum of two Fenchel–Young slacks: the loss's and the norm's."""
     heights = np.abs(np.subtract([found.primal, found.dual], problem.fit.baseline))
     size = max(*heights, TINY)
     products = problem.bank.products(alpha)
-    used = problem.costs > 0
     u = np.sqrt(np.maximum(products.forms, 0))
     v = np.abs(theta) * u
     length, reach = problem.norm(v), problem.norm.dual(u)
@@ -171,21 +193,33 @@ def _slacks(
             f"{length:.6g}; the dual norm of u, {reach:.6g}; and sqrt(theta' u^2), "
             f"{np.sqrt(u @ v):.6g}."
         )
-    f = products.combined(theta) + b.reshape(-1, 1)
-    t, y, costs = f[used], problem.targets[used], problem.costs[used]
-    z = problem.fit.slopes(alpha)[used]
-    slack = np.zeros(alpha.shape)
-    slack[used] = costs * (problem.loss(t, y) + problem.loss.conjugate(z, y) - z * t) / size
-    if abs(slack.sum()) > tol / 2:
-        at = np.unravel_index(np.abs(slack).argmax(), slack.shape)
+    f = products.combined(theta) + problem.fit.unpenalised.offset(beta)
+    feasible, gain, _ = problem.fit.dual_point(alpha, f)
+    slack = (problem.fit.risk(f, None).value - gain.value + np.vdot(feasible, f)) / size
+    if abs(slack) > tol / 2:
         yield (
-            f"Loss: alpha is not -C times the loss's slope at f, which costs {slack.sum():.3g}. "
-            f"Example {_index(problem, at)} costs most, {slack[at]:.3g}: alpha = {alpha[at]:.6g}, "
-            f"f = {f[at]:.6g}, y = {problem.targets[at]:.6g}."
+            f"Loss: alpha is not -C times the loss's slope at f, which costs {slack:.3g}."
+            + _worst_example(problem, alpha, f, size)
         )
     if found.dual - found.primal > tol * size:
         yield "The dual exceeds the primal: a conjugate or dual norm is wrong, or a kernel not PSD."
 
 
+def _worst_example(problem: Problem, alpha: Array, f: Array, size: float) -> str:
+    fit = problem.fit
+    if not isinstance(fit, Separable):
+        return ""
+    used = fit.costs > 0
+    t, y, z = f[used], fit.targets[used], fit.slopes(alpha)[used]
+    slack = np.zeros(alpha.shape)
+    slack[used] = fit.costs[used] * (fit.loss(t, y) + fit.loss.conjugate(z, y) - z * t) / size
+    at = np.unravel_index(np.abs(slack).argmax(), slack.shape)
+    target = ", ".join(f"{entry:.6g}" for entry in np.ravel(fit.targets[at]))
+    return (
+        f" Example {_index(problem, at)} costs most, {slack[at]:.3g}: alpha = {alpha[at]:.6g}, "
+        f"f = {f[at]:.6g}, y = {target}."
+    )
+
+
 def _index(problem: Problem, at: tuple[np.intp, ...]) -> str:
-    return f"{at[1]}" if problem.y.ndim == 1 else f"{at[1]}, {at[0]}"
+    return f"{at[1]}" if len(problem.shape) == 1 else f"{at[1]}, {at[0]}"

@@ -9,31 +9,35 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unimkl.arrays import TINY, Array
-from unimkl.certificate import Certificate
+from unimkl.certificate import Certificate, checked_beta
 from unimkl.definiteness import Definiteness
 from unimkl.problem import Problem
 
-_FEASIBLE = 1e-6  # a larger violation of alpha's constraints voids the dual bound
 _ROUNDING = 1e-13  # of the largest eigenvalue
 
 
 def plain_certificate(
-    problem: Problem, grams: Sequence[Array], alpha: ArrayLike, theta: ArrayLike, b: ArrayLike = 0.0
+    problem: Problem,
+    grams: Sequence[Array],
+    alpha: ArrayLike,
+    theta: ArrayLike,
+    b: ArrayLike = 0.0,
+    covariate_coef: ArrayLike | None = None,
 ) -> Certificate:
     """Judge f = Σ_m theta_m K_m alpha + b, for the problem's loss and norm and these matrices."""
     fit, norm = problem.fit, problem.norm
     alpha, theta = problem.by_task(alpha), np.asarray(theta, dtype=float)
-    b = np.full(len(alpha), b, dtype=float)
+    beta = checked_beta(problem, b, covariate_coef)
 
-    products = np.array([alpha @ K for K in grams])
-    u = np.sqrt(np.maximum(np.einsum("mti,ti->m", products, alpha), 0))
+    learnt = sum(weight * K for weight, K in zip(theta, grams, strict=True))
+    u = _lengths(grams, alpha)
     v = np.abs(theta) * u
-    t = np.tensordot(theta, products, 1) + b[:, None]
+    t = alpha @ learnt + fit.unpenalised.offset(beta)
     regulariser, conjugate = norm.omega(v), norm.omega_star(u)
 
-    infeasibility = fit.violation(alpha)
-    primal = regulariser + fit.risk(t, None).value + fit.total * b.sum()
-    dual = fit.gain(alpha).value - conjugate if infeasibility <= _FEASIBLE else -np.inf
+    primal = regulariser + fit.risk(t, None).value + fit.total * beta[:, 0].sum()
+    feasible, gain, infeasibility = fit.dual_point(alpha, t)
+    dual = gain.value - norm.omega_star(_lengths(grams, feasible))
     size = max(abs(primal - fit.baseline), abs(dual - fit.baseline), TINY)
     gap = abs(primal - dual) / size if np.isfinite(primal - dual) else np.inf
     weight_gap = abs(1 - u @ v / (regulariser + conjugate)) if conjugate else 0.0
@@ -43,3 +47,8 @@ def plain_certificate(
     definite = all(values[0] >= -_ROUNDING * values[-1] for values in spectra)
     known = Definiteness.PROVED if definite else Definiteness.VIOLATED
     return Certificate(float(primal), dual, float(gap), infeasibility, float(weight_gap), known)
+
+
+def _lengths(grams: Sequence[Array], alpha: Array) -> Array:
+    """u_m = √(α'K_mα)."""
+    return np.sqrt([max(np.vdot(alpha @ K, alpha), 0) for K in grams])

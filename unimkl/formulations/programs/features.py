@@ -1,7 +1,7 @@
 """Explicit features for the kernels, which is what a cone program needs of them.
 
 Features have one row for each (task, example) of positive cost, in the order of
-`problem.targets[problem.costs > 0]`.
+`problem.costs[problem.costs > 0]`.
 """
 
 from dataclasses import dataclass
@@ -22,23 +22,22 @@ _BYTES_PER_ENTRY = 200  # of a feature matrix: cvxpy's copies, and the back end'
 
 
 class KernelModel(NamedTuple):
-    """f = Σ_m theta_m K_m alpha + intercept, in the shapes that `certify` takes."""
+    """f = Σ_m theta_m K_m alpha + Z beta, in the shapes that solvers use."""
 
     alpha: Array
     theta: Array
-    intercept: float | Array
+    beta: Array
 
     @classmethod
-    def from_rows(cls, problem: Problem, alpha: Array, theta: Array, b: Array) -> "KernelModel":
-        """From one alpha for each row of the features, and one intercept for each task."""
-        full = np.zeros(problem.targets.shape)
+    def from_rows(cls, problem: Problem, alpha: Array, theta: Array, beta: Array) -> "KernelModel":
+        """From one alpha for each row of the features."""
+        full = np.zeros(problem.fit.shape)
         full[problem.costs > 0] = alpha
-        intercept = float(b[0]) if problem.y.ndim == 1 else b
-        return cls(full.T.reshape(problem.y.shape), theta, intercept)
+        return cls(full, theta, beta.reshape(len(full), -1))
 
     def rows(self, problem: Problem) -> Array:
         """alpha, for each row of the features."""
-        return problem.by_task(self.alpha)[problem.costs > 0]
+        return self.alpha[problem.costs > 0]
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class KernelFeatures:
 
 def exact(problem: Problem) -> KernelFeatures:
     """A factor L_m of every kernel K_m = L_m L_m': the problem itself."""
-    check_size(len(problem.targets), problem.n, problem.M)
+    check_size(*problem.fit.shape, problem.M)
     grams = map(problem.bank.gram, in_time(range(problem.M)))
     return KernelFeatures(tuple(_factor(problem, gram) for gram in grams))
 
@@ -74,7 +73,7 @@ def fixed(problem: Problem, theta: Array) -> KernelFeatures:
     theta = np.array(theta, dtype=float)
     if theta.shape != (problem.M,) or not (np.isfinite(theta) & (theta >= 0)).all():
         raise ValueError(f"theta must hold {problem.M} finite weights >= 0, not {theta}.")
-    check_size(len(problem.targets), problem.n, 1)
+    check_size(*problem.fit.shape, 1)
     return KernelFeatures(plain=_factor(problem, weighted_sum(problem, theta)), theta=theta)
 
 
@@ -86,7 +85,7 @@ def tangent(problem: Problem, model: KernelModel, frozen: Array) -> KernelFeatur
     whole of each kernel in the mask `frozen`.
     """
     used = problem.costs > 0
-    alpha = problem.by_task(model.alpha)
+    alpha = model.alpha
     outputs = np.array([(alpha @ problem.bank.gram(m))[used] for m in range(problem.M)])
     forms = outputs @ alpha[used]
     rounding = np.finfo(float).eps * problem.bank.sizes * np.sum(alpha**2)
@@ -113,8 +112,8 @@ def check_size(T: int, n: int, kernels: int) -> None:
     if not has_room(size, _MEMORY):
         raise ValueError(
             f"The cvxpy references would need about {size / 1e9:,.1f} GB of memory for "
-            f"n={n}, which is too much. Use the fast solvers: method='auto', with a loss whose "
-            "conjugate has a closed form."
+            f"n={n}, which is too much. Use the fast solvers: method='auto', with a loss that "
+            "they can differentiate."
         )
 
 
@@ -142,9 +141,9 @@ def on_rows(problem: Problem, gram: Array) -> Array:
     return linalg.block_diag(*(gram[np.ix_(used, used)] for used in problem.costs > 0))
 
 
-def task_columns(problem: Problem) -> Array:
-    """The features of the intercepts: column t marks the rows of task t."""
-    return np.eye(len(problem.targets))[np.nonzero(problem.costs)[0]]
+def unpenalised_columns(problem: Problem) -> Array:
+    """The features of beta, flattened. Those of an intercept that is not fitted are zero."""
+    return linalg.block_diag(*(problem.fit.unpenalised.columns[used] for used in problem.costs > 0))
 
 
 def _factor(problem: Problem, gram: Array) -> sparse.csc_array:

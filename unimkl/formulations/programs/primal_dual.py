@@ -7,16 +7,37 @@ Public attributes are cvxpy expressions in the problem's own units. The variable
 are multiples, chosen so that all have about the same size.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
 from unimkl.arrays import Array
 from unimkl.formulations.programs import backends
-from unimkl.formulations.programs.features import KernelFeatures, KernelModel, exact, task_columns
+from unimkl.formulations.programs.features import (
+    KernelFeatures,
+    KernelModel,
+    exact,
+    unpenalised_columns,
+)
 from unimkl.formulations.programs.units import Units, centres, guess_units, plain_units
 from unimkl.problem import Problem
+from unimkl.solution import public_offsets
+
+
+class Recovered(NamedTuple):
+    """The arguments that `certify` takes."""
+
+    alpha: Array
+    theta: Array
+    intercept: float | Array
+
+
+class RecoveredWithCovariates(NamedTuple):
+    alpha: Array
+    theta: Array
+    intercept: float | Array
+    covariate_coef: Array
 
 
 class Program:
@@ -42,9 +63,12 @@ class Program:
         self.features = exact(problem) if features is None else features
         self.units = guess_units(problem) if units is None else units
         self.constraints: list[cp.Constraint] = []
-        self._used = problem.costs > 0
-        self._tasks = task_columns(problem)
-        self._state(problem.targets[self._used], problem.costs[self._used])
+        self._columns = unpenalised_columns(problem)
+        self._centre = centres(problem).ravel()
+        self._fitted = self._columns.any(axis=0)  # which entries of beta are unknowns
+        self._totals = np.zeros_like(centres(problem))
+        self._totals[:, 0] = problem.fit.total
+        self._state()
 
     def to_cvxpy(self) -> cp.Problem:
         """The program as it now stands, without the rescaling that `solve` applies."""
@@ -58,24 +82,33 @@ class Program:
         worth = self.units.alpha * self.units.output
         return backends.run(self.to_cvxpy(), backend, unit=self._unit, worth=worth, **options)
 
-    def recover(self) -> KernelModel:
-        """alpha, theta and the intercept of the solved program."""
+    def recover(self) -> Recovered | RecoveredWithCovariates:
+        """alpha, theta and the intercept of the solved program, and any `covariate_coef`."""
+        alpha, theta, beta = self.model()
+        alpha = alpha.T.reshape(self.problem.shape)
+        intercept, coefficients = public_offsets(self.problem, beta)
+        if coefficients is None:
+            return Recovered(alpha, theta, intercept)
+        return RecoveredWithCovariates(alpha, theta, intercept, coefficients)
+
+    def model(self) -> KernelModel:
+        """The same in the shapes that solvers use."""
         if any(variable.value is None for variable in self.objective.variables()):
             raise ValueError("The program has no solution yet: call solve() first.")
-        alpha, v, intercepts = self._read()
+        alpha, v, beta = self._read()
         theta = self.features.theta
         if self.features.blocks:
             # w_m = θ_m L_m'α, and so θ_m is the ratio of their lengths.
             u = self.features.lengths(alpha)
             theta = theta + v / np.where(u > 0, u, np.inf)
-        return KernelModel.from_rows(self.problem, alpha, np.asarray(theta), intercepts)
+        return KernelModel.from_rows(self.problem, alpha, np.asarray(theta), beta)
 
-    def _state(self, y: Array, costs: Array) -> None:
+    def _state(self) -> None:
         """Set the objective and the constraints."""
         raise NotImplementedError
 
     def _read(self) -> tuple[Array, Array, Array]:
-        """The values of alpha, of the lengths ‖w_m‖, and of the intercepts."""
+        """The values of alpha, of the lengths ‖w_m‖, and of beta."""
         raise NotImplementedError
 
     def _half_square(self, x: cp.Expression) -> cp.Expression:
@@ -96,25 +129,26 @@ class PrimalProgram(Program):
         w: The block of each kernel, in the coordinates of `features.blocks`.
         v: Bounds on the lengths of the blocks.
         t: The predictions for the rows of positive cost, task after task.
-        intercept: One for each task.
+        intercept: One for each task; with covariates, it is that at their mean.
     """
 
-    def _state(self, y: Array, costs: Array) -> None:
+    def _state(self) -> None:
         problem = self.problem
         features = self.features
         self._unit = self.units.output
         gain = self.units.length / self._unit
-        centre = centres(problem)
-        t = cp.Variable(len(y), name="t")
-        self.t = t + self._tasks @ centre
-        value = costs @ problem.loss(self.t, y)
+        t = cp.Variable(len(self._columns), name="t")
+        self.t = t + self._columns @ self._centre
+        value, constraints = problem.fit.risk_term(self.t)
+        self.constraints += constraints
         outputs = features.offset
-        self.intercept = cp.Constant(centre)
-        if problem.fit_intercept:
-            b = cp.Variable(len(centre), name="b")
-            outputs = outputs + self._tasks @ b
-            self.intercept = b + centre
-            value += problem.loss.total * cp.sum(self.intercept)
+        self._beta = cp.Constant(self._centre)
+        if self._fitted.any():
+            b = cp.Variable(np.count_nonzero(self._fitted), name="b")
+            outputs = outputs + self._columns[:, self._fitted] @ b
+            self._beta = np.eye(len(self._centre))[:, self._fitted] @ b + self._centre
+            value += self._totals.ravel() @ self._beta
+        self.intercept = self._beta[:: self._totals.shape[1]]
         if features.plain is not None:
             z = cp.Variable(features.plain.shape[1], name="z")
             outputs = outputs + (gain * features.plain) @ z
@@ -135,7 +169,7 @@ class PrimalProgram(Program):
 
     def _read(self) -> tuple[Array, Array, Array]:
         v = np.array([np.linalg.norm(w.value) for w in self.w])
-        return np.ravel(self._link.dual_value), v, self.intercept.value
+        return np.ravel(self._link.dual_value), v, self._beta.value
 
 
 class DualProgram(Program):
@@ -146,24 +180,23 @@ class DualProgram(Program):
         u: Bounds on √(α'K_mα).
     """
 
-    def _state(self, y: Array, costs: Array) -> None:
+    def _state(self) -> None:
         problem = self.problem
         features = self.features
         cost = plain_units(problem).alpha
         self._unit = self.units.alpha / cost
         self._gain = gain = self.units.length / self._unit
-        z = cp.Variable(len(y), name="z")
-        self.alpha = cp.multiply(-costs, z)
-        value = -costs @ problem.loss.conjugate(z, y) - cp.sum(
-            cp.multiply(features.offset, self.alpha)
-        )
-        for sign, ends in zip((-1, 1), problem.domain[:, self._used], strict=True):
-            if (finite := np.flatnonzero(np.isfinite(ends))).size:
-                self.constraints.append(sign * z[finite] <= sign * ends[finite])
-        if problem.fit_intercept:
-            excess = self._tasks.T @ self.alpha - problem.loss.total
-            value -= centres(problem) @ excess  # zero, but it cancels the targets' mean
-            self._balance = excess / cost == 0  # its multiplier is the intercept
+        z = cp.Variable(len(self._columns), name="z")
+        self.alpha = cp.multiply(-problem.costs[problem.costs > 0], z)
+        value, constraints = problem.fit.gain_term(z)
+        self.constraints += constraints
+        value -= cp.sum(cp.multiply(features.offset, self.alpha))
+        if self._fitted.any():
+            excess = (
+                self._columns[:, self._fitted].T @ self.alpha - self._totals.ravel()[self._fitted]
+            )
+            value -= self._centre[self._fitted] @ excess  # zero, but it cancels the targets' mean
+            self._balance = excess / cost == 0  # its multiplier is beta
             self.constraints.append(self._balance)
         if features.plain is not None:
             value -= self._half_square((features.plain.T / gain) @ self.alpha)
@@ -179,7 +212,7 @@ class DualProgram(Program):
 
     def _read(self) -> tuple[Array, Array, Array]:
         v = np.array([np.linalg.norm(cone.dual_value[1]) for cone in self._cones]) / self._gain
-        intercepts = centres(self.problem)
-        if self.problem.fit_intercept:
-            intercepts += self._balance.dual_value / plain_units(self.problem).alpha
-        return self.alpha.value, v, intercepts
+        beta = self._centre.copy()
+        if self._fitted.any():
+            beta[self._fitted] += self._balance.dual_value / plain_units(self.problem).alpha
+        return self.alpha.value, v, beta

@@ -22,10 +22,9 @@ class Units(NamedTuple):
 
 
 def centres(problem: Problem) -> Array:
-    """For each task, the part of the targets that the intercept will take up."""
-    if problem.fit_intercept and problem.loss.targets == "real":
-        return np.nanmedian(np.where(problem.costs > 0, problem.targets, np.nan), axis=1)
-    return np.zeros(len(problem.targets))
+    """The beta whose intercepts take up the middle of the targets."""
+    middle = problem.fit.scale.centres
+    return np.column_stack([middle, np.zeros((len(middle), problem.fit.unpenalised.rank))])
 
 
 def lone_weights(problem: Problem) -> Array:
@@ -41,21 +40,13 @@ def plain_units(problem: Problem) -> Units:
 def guess_units(problem: Problem) -> Units:
     """Sizes from a ridge regression on the average kernel, with the loss's typical slope."""
     used = problem.costs > 0
-    plain = plain_units(problem)
     theta = np.full(problem.M, problem.M / problem.norm(np.ones(problem.M)) ** 2)
     if problem.loss.total:
         return _or_plain(problem, 1 / problem.n, theta @ problem.bank.sizes)
-    y = problem.targets[used]
-    centre = centres(problem)[np.nonzero(used)[0]]
-    spread = np.abs(y - centre).mean()
-    with np.errstate(all="ignore"):
-        rise = np.abs(problem.loss(centre + spread, y) - problem.loss(centre - spread, y)).mean()
-        ridge = 2 * spread**2 / (plain.alpha * rise)
-    if not 0 < ridge < np.inf:
-        return plain
+    residuals = problem.fit.scale.residuals[used]
     values, vectors = np.linalg.eigh(on_rows(problem, weighted_sum(problem, theta)))
-    alpha = vectors @ ((y - centre) @ vectors / (np.maximum(values, 0) + ridge))
-    return _or_plain(problem, np.abs(alpha).mean(), spread)
+    alpha = vectors @ (residuals @ vectors / (np.maximum(values, 0) + 1 / problem.fit.stiffness))
+    return _or_plain(problem, np.abs(alpha).mean(), np.abs(residuals).mean())
 
 
 def measure_units(problem: Problem, model: KernelModel, objective: float) -> Units:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import sympy as sp
 
 from unimkl.formulations.symbolic.display import Display, Line, Row, Statement, rows
+from unimkl.formulations.symbolic.joint import JointNotation, notation
 from unimkl.formulations.symbolic.notation import Feature, Inner, Notation, equal
 from unimkl.formulations.symbolic.printing import Printer
 from unimkl.formulations.symbolic.statements import dual_in, primal_in
@@ -57,9 +58,17 @@ class Derivation(Display):
 
 def derive(problem: Problem) -> Derivation:
     """Lagrangian, minimisation over t, b and w, (D), and the recovery of θ."""
-    s = Notation(problem)
-    steps = (_primal, _lagrangian, _over_t, _over_b, _over_w, _dual, _recovery)
-    return Derivation(*(step(s) for step in steps if step is not _over_b or problem.fit_intercept))
+    s = notation(problem)
+    steps = [
+        _primal(s),
+        _lagrangian(s),
+        _over_all_t(s) if isinstance(s, JointNotation) else _over_t(s),
+    ]
+    if problem.fit.has_intercept:
+        steps.append(_over_b(s))
+    if problem.covariates is not None:
+        steps.append(_over_beta(s))
+    return Derivation(*steps, _over_w(s), _dual(s), _recovery(s))
 
 
 def _primal(s: Notation) -> DerivationStep:
@@ -73,7 +82,7 @@ def _primal(s: Notation) -> DerivationStep:
 
 def _lagrangian(s: Notation) -> DerivationStep:
     coupling = over(s.alpha * (s.t - s.output), *s.example)
-    general = _norm(s.v, s.m) ** 2 / 2 + s.risk(_loss(s.t, s.y)) + coupling
+    general = _norm(s.v, s.m) ** 2 / 2 + s.general_data_term + coupling
     return DerivationStep(
         "The Lagrangian",
         Line("Give the constraint on each prediction ", s.t, " a multiplier ", s.alpha, ":"),
@@ -84,19 +93,22 @@ def _lagrangian(s: Notation) -> DerivationStep:
 
 
 def _over_t(s: Notation) -> DerivationStep:
-    least = _Infimum(s.C * _loss(s.t, s.y) + s.alpha * s.t, sp.Symbol("t"))
-    general = -s.C * _conjugate(-s.alpha / s.C, s.y)
+    least = _Infimum(s.C * _loss(s.t, *s.targets) + s.alpha * s.t, sp.Symbol("t"))
+    general = -s.C * _conjugate(-s.alpha / s.C, *s.targets)
     domain = s.within_domain(s.z, 1)
     box = s.within_domain(s.alpha, -s.C)
     known = [
         equal(name, formula)
-        for name, formula in [(_loss(s.t, s.y), s.loss), (_conjugate(s.z, s.y), s.conjugate)]
+        for name, formula in [
+            (_loss(s.t, *s.targets), s.loss),
+            (_conjugate(s.z, *s.targets), s.conjugate),
+        ]
         if not is_opaque(formula)
     ]
     return DerivationStep(
         "Minimise over the predictions t",
-        Line("The conjugate ", _conjugate(s.z, s.y), " is the supremum over t of ",
-             s.z * s.t - _loss(s.t, s.y), "."),
+        Line("The conjugate ", _conjugate(s.z, *s.targets), " is the supremum over t of ",
+             s.z * s.t - _loss(s.t, *s.targets), "."),
         *known,
         *([Line("No closed form was found for it, so it is computed numerically.")]
           if is_opaque(s.conjugate) else []),
@@ -105,6 +117,28 @@ def _over_t(s: Notation) -> DerivationStep:
         equal(least, general) if is_opaque(s.conjugate) else equal(least, general, s.gain),
         *([Line("provided that"), box] if box else []),
     )  # fmt: skip
+
+
+def _over_all_t(s: JointNotation) -> DerivationStep:
+    least = _Infimum(s.general_data_term + over(s.alpha * s.t, *s.example), sp.Symbol("t"))
+    closed = [] if is_opaque(s.dual_term) else [s.dual_term]
+    return DerivationStep(
+        "Minimise over the predictions t",
+        Line("The loss couples the predictions, so they are minimised out together."),
+        Line("That gives the conjugate of the whole data fit ", s.general_data_term, ":"),
+        equal(least, s.general_dual_term, *closed),
+        *([Line("provided that"), s.dual_domain] if s.dual_domain else []),
+        *s.meanings,
+    )
+
+
+def _over_beta(s: Notation) -> DerivationStep:
+    total = over(s.Z * s.alpha, s.i)
+    return DerivationStep(
+        "Minimise over the coefficients of the covariates",
+        Line("L holds ", s.beta, " only in ", -s.beta * total, ", which is unbounded unless"),
+        equal(total, 0),
+    )
 
 
 def _over_b(s: Notation) -> DerivationStep:
@@ -153,6 +187,7 @@ def _recovery(s: Notation) -> DerivationStep:
         lines += [Line("For this norm,"), equal(s.theta, theta)]
         names = {symbol.name for symbol in theta.atoms(sp.Symbol)}
         lines += [Line(text) for name, text in _MEANINGS.items() if name in names]
+    offset = s.unpenalised.xreplace({s.Z: sp.IndexedBase("Z")[s.s]})
     kernel = _Kernel(s.m, sp.IndexedBase("x")[s.i], x)
     return DerivationStep(
         "Recover the kernel weights and the predictor",
@@ -161,10 +196,15 @@ def _recovery(s: Notation) -> DerivationStep:
         *lines,
         Line("Then ", *equal(s.w, s.theta * over(s.alpha * s.feature, s.i)), ", and the model is"),
         equal(
-            over(Inner(s.w, Feature(s.m, x)), s.m) + s.b,
-            over(s.theta * over(s.alpha * kernel, s.i), s.m) + s.b,
+            over(Inner(s.w, Feature(s.m, x)), s.m) + offset,
+            over(s.theta * over(s.alpha * kernel, s.i), s.m) + offset,
         ),
         *([Line("where b is the multiplier of the equality in (D).")] if s.b != 0 else []),
+        *(
+            [Line("Z holds the covariates of x, and β the multipliers of their equalities.")]
+            if offset != s.b
+            else []
+        ),
     )
 
 

@@ -9,11 +9,15 @@ import numpy as np
 import sympy as sp
 
 from unimkl.arrays import Array
+from unimkl.certificate import checked_beta
 from unimkl.formulations.symbolic.display import Statement
+from unimkl.formulations.symbolic.joint import joint_values
 from unimkl.losses.numeric import argmax
-from unimkl.ops.symbolic import Largest, Least, NamedArray, Reduction
+from unimkl.ops.symbolic import Largest, Least, NamedArray, Reduction, Whole
 from unimkl.problem import Problem
 from unimkl.solution import Solution
+
+_DIGITS = 17  # that tell all doubles apart
 
 
 def evaluate(formula: sp.Basic, problem: Problem, solution: Solution) -> Array | float:
@@ -25,17 +29,21 @@ def evaluate(formula: sp.Basic, problem: Problem, solution: Solution) -> Array |
     formula = formula.objective if isinstance(formula, Statement) else sp.sympify(formula)
     products = problem.bank.products(problem.by_task(solution.alpha))
     u = np.sqrt(np.maximum(products.forms, 0))
+    beta = checked_beta(problem, solution.intercept, solution.covariate_coef)
+    t = products.combined(solution.theta) + problem.fit.unpenalised.offset(beta)
     values = {
         "alpha": solution.alpha,
         "theta": solution.theta,
         "b": solution.intercept,
         "y": problem.y,
-        "t": products.combined(solution.theta).T.reshape(problem.y.shape) + solution.intercept,
+        "t": t.T.reshape(problem.shape),
         "u": u,
         "v": solution.theta * u,
         # At a cost of 0, α is 0 too, and the term of (D) is 0 in the limit.
-        "C": np.maximum(problem.costs, np.finfo(float).tiny).T.reshape(problem.y.shape),
-    }
+        "C": np.maximum(problem.costs, np.finfo(float).tiny).T.reshape(problem.shape),
+        "Z": problem.covariates,
+        "beta": solution.covariate_coef,
+    } | joint_values(problem)
     indices = sorted(formula.atoms(sp.Idx), key=str)
     result = _Evaluator(values, indices)(formula).astype(float)
     bound = [axis for axis, index in enumerate(indices) if index not in formula.free_symbols]
@@ -59,13 +67,14 @@ class _Evaluator:
                 [-1 if i == x else 1 for i in self.indices]
             )
         if isinstance(x, sp.Indexed):
-            return _precise(
-                self._lookup(x.base.label)[tuple(self._value(i) - 1 for i in x.indices)]
-            )
+            places = (int(i) if i.is_Integer else self._value(i) for i in x.indices)
+            return _precise(self._lookup(x.base.label)[tuple(place - 1 for place in places)])
+        if isinstance(x, Whole):
+            return _precise(x._imp_(self.values))
         if isinstance(x, sp.Symbol):
             return _precise(self._lookup(x).flat[0])
         if x.is_number:
-            return mpmath.mpf(x.evalf(17))
+            return mpmath.mpf(x.evalf(_DIGITS))
         if isinstance(x, sp.Sum):
             axes = tuple(self.indices.index(i) for i in x.variables)
             return self._along(x.function, *x.variables).sum(axes, keepdims=True)

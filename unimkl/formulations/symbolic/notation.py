@@ -3,6 +3,7 @@
 from functools import cached_property
 from itertools import pairwise
 from textwrap import shorten
+from typing import cast
 
 import numpy as np
 import sympy as sp
@@ -10,6 +11,7 @@ import sympy as sp
 from unimkl.arrays import Array
 from unimkl.formulations.symbolic.conjugation import NoClosedForm, conjugate, conjugate_for_labels
 from unimkl.formulations.symbolic.display import Line
+from unimkl.losses import Loss
 from unimkl.norms import CustomNorm, Norm
 from unimkl.ops.symbolic import NamedArray, exact, is_opaque, over
 from unimkl.problem import Problem
@@ -17,6 +19,7 @@ from unimkl.problem import Problem
 # An end of the domain is a line in y if one with this many decimals fits it up to rounding.
 _DECIMALS = 10
 _ROUNDING = 1e-12
+_NO_SLOPE = 1e-18
 _SHOWN = 10  # entries of an array that the legend lists
 
 Length = sp.Function("Length", nonnegative=True)  # ‖w‖, in a feature space
@@ -36,7 +39,7 @@ class Notation:
         self.problem = problem
         self.i, self.j = sp.Idx("i", (1, problem.n)), sp.Idx("j", (1, problem.n))
         self.m = sp.Idx("m", (1, problem.M))
-        self.tasks = (sp.Idx("k", (1, len(problem.targets))),) if problem.y.ndim == 2 else ()
+        self.tasks = (sp.Idx("k", (1, problem.shape[1])),) if len(problem.shape) > 1 else ()
         self.example = (self.i, *self.tasks)
         self.t, self.y, self.alpha = (_real(name)[self.example] for name in ("t", "y", "alpha"))
         self.v, self.u, self.theta = (
@@ -45,7 +48,7 @@ class Notation:
         self.w = sp.IndexedBase("w")[self.m, *self.tasks]
         self.feature = Feature(self.m, sp.IndexedBase("x")[self.i])
         self.b: sp.Expr = sp.S.Zero
-        if problem.fit_intercept:
+        if problem.fit.has_intercept:
             self.b = _real("b")[self.tasks] if self.tasks else sp.Symbol("b", real=True)
         self.uniform = np.ptp(problem.costs) == 0
         self.C = sp.Symbol("C", positive=True)
@@ -53,7 +56,60 @@ class Notation:
             self.C = sp.IndexedBase("C", positive=True)[self.example]
         self.z = sp.Symbol("z", real=True)
         self.total = exact(problem.loss.total)
-        self.labels = bool((np.abs(problem.targets) == 1).all())
+        self.labels = bool((np.abs(problem.y) == 1).all()) and problem.y.shape == problem.shape
+        if problem.y.shape != problem.shape:
+            self.y = sp.Tuple(*(_real("y")[self.i, k + 1] for k in range(problem.y[0].size)))
+        # The covariates are indexed by s. Without them, their term in f is 0.
+        self.s = sp.Idx("s", (1, 1 if problem.covariates is None else problem.covariates.shape[1]))
+        self.Z = _real("Z")[self.i, self.s]
+        self.beta = _real("beta")[self.s, *self.tasks]
+        self.unpenalised = self.b
+        if problem.covariates is not None:
+            self.unpenalised += over(self.Z * self.beta, self.s)
+
+    @property
+    def data_term(self) -> sp.Expr:
+        """The terms of (P) beside the regulariser."""
+        return self.risk(self.loss)
+
+    @property
+    def general_data_term(self) -> sp.Expr:
+        """The same, for any loss."""
+        return self.risk(sp.Function("l")(self.t, *self.targets))
+
+    @property
+    def dual_term(self) -> sp.Expr:
+        """The loss's share of (D)."""
+        return over(self.gain, *self.example) if self.gain != 0 else sp.S.Zero
+
+    @property
+    def dual_domain(self) -> sp.Tuple:
+        """Where that share is finite."""
+        return self.within_domain(self.alpha, -self.C)
+
+    @cached_property
+    def allowed(self) -> sp.Tuple:
+        """The inequalities that keep a prediction where the loss is finite."""
+        loss, y = cast(Loss, self.problem.loss), self.problem.targets
+        if loss.states_derivatives or loss.why_no_derivatives(y[0]):
+            return sp.Tuple()
+        first, last = np.swapaxes([loss.curve(own).ends for own in y], 0, 1)
+        return _between(self._end("first", first), self.t, self._end("last", last))
+
+    @property
+    def targets(self) -> sp.Tuple:
+        """The numbers that an example's target consists of."""
+        return self.y if isinstance(self.y, sp.Tuple) else sp.Tuple(self.y)
+
+    @property
+    def balance(self) -> sp.Tuple:
+        """The equalities of (D), one for each unpenalised coefficient."""
+        equalities = sp.Tuple()
+        if self.b != 0:
+            equalities += equal(over(self.alpha, self.i), self.total)
+        if self.problem.covariates is not None:
+            equalities += equal(over(self.Z * self.alpha, self.i), 0)
+        return equalities
 
     @cached_property
     def loss(self) -> sp.Expr:
@@ -63,10 +119,11 @@ class Notation:
     @cached_property
     def conjugate(self) -> sp.Expr:
         """l*(z, y_i): the loss's own formula, or else one derived here, or else just the name."""
-        loss = self.problem.loss
+        loss = cast(Loss, self.problem.loss)
         (t, y) = sp.symbols("t y", real=True)
         given = exact(loss.conjugate(self.z, self.y))
-        if not is_opaque(given):
+        # A derived conjugate would not know of the ends of the loss's own domain.
+        if not is_opaque(given) or loss.y_columns is not None or self.allowed:
             return given
         positive = sp.Symbol("y", positive=True)
         attempts = [(y, lambda: conjugate(loss(t, y), t, self.z).formula)]
@@ -105,7 +162,7 @@ class Notation:
     @property
     def output(self) -> sp.Expr:
         """f(x_i)."""
-        return over(Inner(self.w, self.feature), self.m) + self.b
+        return over(Inner(self.w, self.feature), self.m) + self.unpenalised
 
     @property
     def v_definition(self) -> sp.Tuple:
@@ -135,28 +192,25 @@ class Notation:
                 (low, high) = ends
         first, last = self._end("lo", low) * factor, self._end("hi", high) * factor
         first, last = (first, last) if factor == 1 else (last, first)
-        pairs = [(first, x), (x, last)]
-        return sp.Tuple(
-            *(sp.Le(*p, evaluate=False) for p in pairs if not sp.Tuple(*p).has(sp.oo, -sp.oo))
-        )
+        return _between(first, x, last)
 
     def _end(self, name: str, values: Array) -> sp.Expr:
         """One end of the domain: a number, a multiple of y_i plus a number, or else a table."""
         y = self.problem.targets
-        if (values == values.flat[0]).all():
-            return exact(float(values.flat[0]))
-        if np.isfinite(values).all():
+        if (values == values.flat[0]).all():  # a slope that only tends to 0 is found as nearly 0
+            return exact(float(values.flat[0]) if abs(values.flat[0]) > _NO_SLOPE else 0.0)
+        if np.isfinite(values).all() and y.shape == values.shape:
             fit = np.round(np.polyfit(y.ravel(), values.ravel(), 1), _DECIMALS)
             if np.allclose(np.polyval(fit, y), values, rtol=_ROUNDING, atol=0):
                 return exact(fit[0] * self.y + fit[1])
-        table = NamedArray(name, values.T.reshape(self.problem.y.shape))
+        table = NamedArray(name, values.T.reshape(self.problem.shape))
         return sp.IndexedBase(table, real=True)[self.example]
 
     def legend(self, formulas: sp.Basic) -> sp.Tuple:
         """Lines that say what the indices and the data in these formulas are."""
         problem, kinds = (
             self.problem,
-            {"i": "examples", "m": "kernels", "g": "groups", "k": "tasks"},
+            {"i": "examples", "m": "kernels", "g": "groups", "k": "tasks", "s": "covariates"},
         )
         uppers = {index.name: index.upper for index in formulas.atoms(sp.Idx)}
         ranges = [f"{i} = 1…{uppers[i]} ({kind})" for i, kind in kinds.items() if i in uppers]
@@ -190,7 +244,12 @@ class Notation:
         return sp.Tuple(*lines)
 
 
-_TABLES = {"d": "the weights d are", "group": "the kernels lie in the groups"}
+_TABLES = {
+    "d": "the weights d are",
+    "group": "the kernels lie in the groups",
+    "first": "the least predictions allowed are",
+    "last": "the greatest predictions allowed are",
+}
 
 
 def _source(norm: Norm, M: int) -> str:
@@ -200,6 +259,14 @@ def _source(norm: Norm, M: int) -> str:
     if not isinstance(norm, CustomNorm):
         return repr(norm)
     return shorten(str(norm.formula(cp.Variable(M, name="v", nonneg=True))), 80, placeholder=" …")
+
+
+def _between(first: sp.Expr, x: sp.Expr, last: sp.Expr) -> sp.Tuple:
+    """first ≤ x ≤ last, without the sides that are infinite."""
+    pairs = [sp.Tuple(first, x), sp.Tuple(x, last)]
+    return sp.Tuple(
+        *(sp.Le(*pair, evaluate=False) for pair in pairs if not pair.has(sp.oo, -sp.oo))
+    )
 
 
 def _real(name: str) -> sp.IndexedBase:

@@ -10,8 +10,29 @@ import sympy as sp
 from unimkl.ops.symbolic import Largest, Reduction, XLogX
 
 _SUM, _OPEN, _PRODUCT, _POWER, _ATOM = range(5)  # _OPEN: like Σ x, it takes in what follows it
-_ORDER = ["C", "mu", "d", "y", "theta", "alpha", "z", "t", "u", "v", "c", "w", "K", "b"]
-_GREEK = {"alpha": "α", "theta": "θ", "mu": "μ"}
+_ORDER = [
+    "C",
+    "delta",
+    "R",
+    "P",
+    "Y",
+    "Z",
+    "mu",
+    "d",
+    "y",
+    "theta",
+    "alpha",
+    "z",
+    "t",
+    "u",
+    "v",
+    "c",
+    "w",
+    "K",
+    "b",
+    "beta",
+]
+_GREEK = {"alpha": "α", "theta": "θ", "mu": "μ", "beta": "β", "delta": "δ"}
 _FRACTIONS = {(1, 2): "½", (1, 3): "⅓", (2, 3): "⅔", (1, 4): "¼", (3, 4): "¾"}
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _ESCAPES = {"\\": r"\backslash ", "^": r"\hat{}", "~": r"\sim ", "<": "< ", ">": "> "}
@@ -35,6 +56,8 @@ _FORMS = {
     "log": ("log(%s)", r"\log\left(%s\right)"),
     "l": ("l(%s)", r"l\left(%s\right)"),
     "l*": ("l*(%s)", r"l^{*}\left(%s\right)"),
+    "F": ("F(%s)", r"F\left(%s\right)"),
+    "F*": ("F*(%s)", r"F^{*}\left(%s\right)"),
     "norm": ("‖%s‖", r"\left\lVert %s \right\rVert"),
     "dual_norm": ("‖%s‖_*", r"{\left\lVert %s \right\rVert_{*}}"),
     "Length": ("‖%s‖", r"\left\lVert %s \right\rVert"),

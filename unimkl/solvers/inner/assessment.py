@@ -1,13 +1,14 @@
 """How far one task's alpha is from optimal at fixed weights, and where the fault lies."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from unimkl.arrays import Array
-from unimkl.fits.task import Task, conjugate_variables
+from unimkl.fits.box import best_intercept
+from unimkl.fits.task import Expansion, Task
 from unimkl.runtime import compiled
-from unimkl.solvers.inner.box import all_offsets, best_intercept
 
 _MATTERS = 0.1  # of the mean share of the gap, below which an example's violation is ignored
 
@@ -17,14 +18,14 @@ class Assessment(NamedTuple):
 
     Attributes:
         outputs: K_theta alpha.
-        slope, curvature: The first derivative of the dual without its kink, and minus the second
-            derivative of its loss term.
-        kink: The coefficient of −|alpha_i| in the dual.
+        about: The loss's term of the dual about alpha.
+        margin: How far its slopes aim past the loss's kinks.
         rise, fall: The dual's slope if alpha_i rises and if it falls; infinite at a bound.
         free: Where the two agree.
         violation: How far they lie on the wrong side of the intercept.
         gaps: Each example's share of primal − dual.
         primal, dual: Bounds on the task's share of J(theta).
+        outside: Whether a loss is infinite. Its gap and `primal` are then only stand-ins.
         form, mass, support: alpha'K_theta alpha, ‖alpha‖₁, and the number of its non-zeros.
         worst: The largest violation among the examples that matter to the gap.
     """
@@ -32,9 +33,8 @@ class Assessment(NamedTuple):
     alpha: Array
     outputs: Array
     intercept: float
-    slope: Array
-    curvature: Array
-    kink: float
+    about: Expansion
+    margin: float
     rise: Array
     fall: Array
     free: Array
@@ -42,49 +42,46 @@ class Assessment(NamedTuple):
     gaps: Array
     primal: float
     dual: float
+    outside: bool
     form: float
     mass: float
     support: int
     worst: float
 
 
-def assess(task: Task, alpha: Array, outputs: Array, margin: float = 0.0) -> Assessment:
-    """With a `margin`, the slopes aim that far past each kink of the loss, on its cheap side."""
-    loss = task.loss
-    z = conjugate_variables(alpha, task.costs, task.low, task.high)
-    first, second = loss.derivatives(z, task.y)
-    slope = first - outputs
-    curvature = second * task.inverse_costs
-    kink = max(loss.kink - margin, 0.0)
-    if margin:
-        slope += np.where(task.lower == 0, margin, 0.0) - np.where(task.upper == 0, margin, 0.0)
-
-    rise, fall = all_offsets(alpha, task.lower, task.upper, kink)
-    free = rise == fall
-    rise += slope
-    fall += slope
-    intercept = best_intercept(rise, fall, curvature) if task.has_intercept else 0.0
+def assess(
+    task: Task, alpha: Array, outputs: Array, margin: float = 0.0, near: Expansion | None = None
+) -> Assessment:
+    """`near` is the expansion about an earlier alpha, if there is one."""
+    about = task.expand(alpha, margin, near)
+    rise = about.rise - outputs
+    fall = about.fall - outputs
+    intercept = best_intercept(rise, fall, about.curvature) if task.has_intercept else 0.0
     violation = np.maximum(rise - intercept, intercept - fall)
 
     t = outputs + intercept
-    losses = task.costs * loss(t, task.y)
-    gains = -task.costs * loss.conjugate(z, task.y)
-    gaps = losses - gains + alpha * t
+    with np.errstate(over="ignore", invalid="ignore"):
+        losses = task.losses(t)
+    outside = not math.isfinite(losses.sum())
+    if outside:
+        stand_ins = about.gains - alpha * t + np.abs(violation) * (np.abs(alpha) + task.costs)
+        losses = np.where(np.isfinite(losses), losses, np.where(task.costs > 0, stand_ins, 0.0))
+    gaps = losses - about.gains + alpha * t
     form = float(alpha @ outputs)
     return Assessment(
         alpha=alpha,
         outputs=outputs,
         intercept=intercept,
-        slope=slope,
-        curvature=curvature,
-        kink=kink,
+        about=about,
+        margin=margin,
         rise=rise,
         fall=fall,
-        free=free,
+        free=rise == fall,
         violation=violation,
         gaps=gaps,
-        primal=form / 2 + float(losses.sum()) + loss.total * intercept - task.baseline,
-        dual=float(gains.sum()) - form / 2 - task.baseline,
+        primal=form / 2 + float(losses.sum()) + task.loss.total * intercept - task.baseline,
+        dual=float(about.gains.sum()) - form / 2 - task.baseline,
+        outside=outside,
         form=form,
         mass=float(np.abs(alpha).sum()),
         support=int(np.count_nonzero(alpha)),

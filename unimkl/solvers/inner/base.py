@@ -67,7 +67,7 @@ class InnerResult:
 
     Attributes:
         alpha, outputs: A feasible alpha and K_theta alpha, of shape (T, n).
-        intercepts: One for each task.
+        beta: For each task, the intercept and then the coefficients of the covariates' basis.
         lower, upper: Bounds on J(theta), measured from the data fit's baseline.
         curvature: The second derivatives of J.
         memory: Whatever the solver wants back at its next start.
@@ -75,7 +75,7 @@ class InnerResult:
 
     alpha: Array
     outputs: Array
-    intercepts: Array
+    beta: Array
     lower: float
     upper: float
     curvature: Curvature

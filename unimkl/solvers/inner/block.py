@@ -7,8 +7,8 @@ A Newton step on the free variables does not care.
 import numpy as np
 
 from unimkl.arrays import Array
+from unimkl.fits.box import all_offsets
 from unimkl.runtime import WORK_PER_CALL, compiled
-from unimkl.solvers.inner.box import all_offsets
 from unimkl.solvers.inner.cholesky import back_substitute, cholesky, drop_column
 from unimkl.solvers.inner.model import QuadraticModel
 from unimkl.solvers.inner.smo import smo

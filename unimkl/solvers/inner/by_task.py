@@ -7,12 +7,11 @@ from typing import Generic, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unimkl.arrays import Array
 from unimkl.banks import Operator
 from unimkl.fits import DataFit, Task
 from unimkl.solvers.inner.assessment import Assessment, assess
 from unimkl.solvers.inner.base import Goal, InnerResult, InnerSolver, InnerStart
-from unimkl.solvers.inner.curvature import FreeExamples
+from unimkl.solvers.inner.curvature import Freedom, FreeExamples
 
 Carry = TypeVar("Carry")
 
@@ -33,6 +32,7 @@ _SPARE_ROUNDS = 3
 _RISING = 1e-3
 # At a hard margin, rounding f to the wrong side of a kink costs C times as much as to the right
 # side. If the costs exceed `_HARD`·tol·‖alpha‖₁, `_MARGIN_SHARE` of tol is spent on aiming past it.
+# The end of a loss's domain is such a kink at any C.
 _HARD = 1e9
 _MARGIN_SHARE = 0.02
 
@@ -59,8 +59,8 @@ class ByTask(InnerSolver, Generic[Carry]):
         carry: Carry | None,
         size: int,
         target: float,
-    ) -> tuple[Array, Array, Carry]:
-        """A better alpha and its outputs, on the way to the absolute gap `target`."""
+    ) -> tuple[Assessment, Carry]:
+        """A better point, on the way to the absolute gap `target`."""
 
     def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
         T, n = fit.shape
@@ -87,6 +87,8 @@ class ByTask(InnerSolver, Generic[Carry]):
             target = goal.gap(point.primal, point.dual, point.form)
             target = max(target, 2 * effort.margin * point.mass)
             reached = gap <= target and (done > 0 or goal.accuracy > _UNMEASURABLE)
+            if point.outside and effort.margin:
+                reached = False
             if reached or time.time() > goal.deadline or _runs_away(task, point, goal):
                 break
             patience = patience.after(point)
@@ -95,8 +97,7 @@ class ByTask(InnerSolver, Generic[Carry]):
                     break
                 size = min(2 * size, LARGEST_SET)
                 patience = _Patience(patience.best_gap, 0, point.dual)
-            alpha, outputs, carry = self.improve(task, kernel, point, carry, size, target)
-            point = assess(task, alpha, outputs, effort.margin)
+            point, carry = self.improve(task, kernel, point, carry, size, target)
         return point, size
 
 
@@ -137,7 +138,8 @@ def _runs_away(task: Task, point: Assessment, goal: Goal) -> bool:
 
 
 def _hard_margin(task: Task, point: Assessment, tol: float) -> float:
-    if task.smooth or not 0 < _HARD * tol * point.mass < task.costs.sum():
+    hard = task.restricted or (not task.smooth and _HARD * tol * point.mass < task.costs.sum())
+    if not (hard and point.mass):
         return 0.0
     return _MARGIN_SHARE * tol * abs(point.dual) / point.mass
 
@@ -146,9 +148,15 @@ def _result(fit: DataFit, points: list[Assessment], memory: object) -> InnerResu
     return InnerResult(
         alpha=np.array([point.alpha for point in points]),
         outputs=np.array([point.outputs for point in points]),
-        intercepts=np.array([point.intercept for point in points]),
+        beta=np.array([[point.intercept] for point in points]),
         lower=sum(point.dual for point in points),
         upper=sum(point.primal for point in points),
-        curvature=FreeExamples(fit.tasks, points),
+        curvature=FreeExamples(
+            [_freedom(point) for point in points], fit.smooth, fit.has_intercept
+        ),
         memory=memory,
     )
+
+
+def _freedom(point: Assessment) -> Freedom:
+    return Freedom(point.alpha, point.free, point.about.curvature, -point.violation, point.form)

@@ -1,4 +1,4 @@
-"""The Hessian of J(θ) for a separable data fit, from the free dual variables.
+"""The Hessian of J(θ) from the free dual variables.
 
 On the free examples F, let A = K_θ + diag(c) be the dual's curvature, bordered by ones if there is
 an intercept, and let column m of G be K_mα. Then ∇²J = G'A⁻¹G, summed over the tasks.
@@ -6,14 +6,13 @@ an intercept, and let column m of G be K_mα. Then ∇²J = G'A⁻¹G, summed ov
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from unimkl.arrays import TINY, Array, Indices
 from unimkl.banks import Operator, Products
-from unimkl.fits import Task
-from unimkl.solvers.inner.assessment import Assessment
 from unimkl.solvers.inner.cholesky import cholesky
 
 # A step also frees examples that are near their margin. They are counted as free, with the more
@@ -31,29 +30,49 @@ _SPARE_ROWS = 100  # beyond twice the columns, up to which a QR factorisation do
 _PANEL = 32  # columns, in LAPACK's blocked QR
 
 
+class Freedom(NamedTuple):
+    """One task's alpha: which entries are free, their c, how far the others are from becoming so,
+    and its form."""
+
+    alpha: Array
+    free: Array
+    curvature: Array
+    distance: Array
+    form: float
+
+    @property
+    def mass(self) -> float:
+        return float(np.abs(self.alpha).sum())
+
+    @property
+    def support(self) -> int:
+        return int(np.count_nonzero(self.alpha))
+
+
 @dataclass(frozen=True, eq=False)
 class FreeExamples:
-    """The `Curvature` at these assessments of the tasks."""
+    """The `Curvature` of these tasks. Where a loss couples them, it is an approximation."""
 
-    tasks: Sequence[Task]
-    points: Sequence[Assessment]
+    points: Sequence[Freedom]
+    smooth: bool
+    has_intercept: bool
 
     def factor(
         self, kernel: Operator, products: Products, theta: Array, most: int, stride: float
     ) -> Array:
         factors = [np.empty((0, len(theta)))]
         diagonal = float(theta @ products.bank.sizes)
-        for t, (task, point) in enumerate(zip(self.tasks, self.points, strict=True)):
+        for t, point in enumerate(self.points):
             index, resistance = _examples(point, diagonal, most, stride)
             if len(index) == 0:
                 continue
             A = kernel.block(index)
             size = A.diagonal() + point.curvature[index] + resistance
-            if point.mass and not task.smooth:
+            if point.mass and not self.smooth:
                 typical_output = max(point.form, 0) / point.mass
                 size += _BOUNDED_MOVES * stride * typical_output * point.support / point.mass
             U = cholesky(A, size, size, _RIDGE, _RIDGE_FLOOR)
-            Z = _whitened(U, products.basis(t, index), task.has_intercept)
+            Z = _whitened(U, products.basis(t, index), self.has_intercept)
             # Each row of Z is what one more example adds, given those before it.
             if (left_out := np.count_nonzero(point.free) - most) > 0:
                 Z[-(most // _STAND_INS) :] *= np.sqrt(1 + left_out / (most // _STAND_INS))
@@ -69,16 +88,14 @@ def fewer_rows(Z: Array) -> Array:
     return np.triu(lapack.dgeqrt(min(_PANEL, width), Z)[0][:width])
 
 
-def _examples(
-    point: Assessment, diagonal: float, most: int, stride: float
-) -> tuple[Indices, Array]:
+def _examples(point: Freedom, diagonal: float, most: int, stride: float) -> tuple[Indices, Array]:
     """The examples that count, and the curvature that each gets for its distance from the
     margin."""
     free = np.flatnonzero(point.free)
     if len(free) > most:
         return np.random.default_rng(0).permutation(free)[:most], np.zeros(most)
     change = _TYPICAL_CHANGE * stride * point.mass / max(point.support, 1)
-    distance = np.where(point.free, -np.inf, -point.violation)
+    distance = np.where(point.free, -np.inf, point.distance)
     index = np.flatnonzero(distance <= diagonal * change)
     if len(index) > (limit := min(most, 2 * len(free) + _MORE_NEAR)):
         index = np.sort(index[np.argsort(distance[index], kind="stable")[:limit]])

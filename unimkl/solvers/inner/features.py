@@ -47,7 +47,7 @@ class FeatureNewton(ByTask[float]):
         carry: float | None,
         size: int,
         target: float,
-    ) -> tuple[Array, Array, float]:
+    ) -> tuple[Assessment, float]:
         features = kernel.features
         assert features is not None
         violations = point.violation[point.violation > 0]
@@ -62,10 +62,7 @@ class FeatureNewton(ByTask[float]):
         new = _maximise(model._replace(c=model.c + softness), features, task.has_intercept)
         if task.has_intercept:  # Newton's method may have stopped early
             new = task.balanced(new)
-        step = moved(
-            task, kernel, point, everyone, new, lambda d: float(d @ kernel.apply(everyone, d))
-        )
-        return *step, softness
+        return moved(task, kernel, point, everyone, model, new), softness
 
 
 def _maximise(model: QuadraticModel, features: FeatureOperator, has_intercept: bool) -> Array:

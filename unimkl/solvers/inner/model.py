@@ -7,19 +7,16 @@ In the change d of `alpha`, and for a kernel K that is given apart, the model is
 It is exact if the loss's conjugate is quadratic. Otherwise a line search follows it.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks import Operator
-from unimkl.fits.task import Task, conjugate_variables
-from unimkl.solvers.inner.assessment import Assessment
+from unimkl.fits.task import Task
+from unimkl.solvers.inner.assessment import Assessment, assess
 
-_HUGE = 1e60  # stands in for an infinite bound, and has a finite square
-_TO_THE_BOUNDARY = 0.95  # the model knows nothing of a barrier there, so it stops short
-_HALVINGS = 30
+_LENGTHS = 0.5 ** np.arange(30)
 _ROUNDING = 1e-14  # a relative loss that the line search does not hold against a step
 
 
@@ -34,14 +31,10 @@ class QuadraticModel(NamedTuple):
 
 def model_at(task: Task, point: Assessment, index: Indices) -> QuadraticModel:
     """Its arrays are copies."""
-    alpha = point.alpha[index]
-    lower = np.maximum(task.lower[index], -_HUGE)
-    upper = np.minimum(task.upper[index], _HUGE)
-    if not task.loss.quadratic:
-        lower = alpha - _TO_THE_BOUNDARY * (alpha - lower)
-        upper = alpha + _TO_THE_BOUNDARY * (upper - alpha)
-    slope = point.slope[index] - point.intercept
-    return QuadraticModel(point.curvature[index], slope, alpha, lower, upper, point.kink)
+    t = point.outputs + point.intercept
+    slope, curvature, lower, upper = task.piece(point.alpha, point.about, t, index)
+    slope = slope - point.outputs[index] - point.intercept
+    return QuadraticModel(curvature, slope, point.alpha[index], lower, upper, point.about.kink)
 
 
 def moved(
@@ -49,35 +42,31 @@ def moved(
     kernel: Operator,
     point: Assessment,
     index: Indices,
+    model: QuadraticModel,
     new: Array,
-    form: Callable[[Array], float],
-) -> tuple[Array, Array]:
-    """alpha and its outputs after a move towards `new`. `form(d)` is d'K_theta d on `index`."""
+) -> Assessment:
+    """The point after a move towards `new`, halved until it does not lower the dual."""
     old = point.alpha[index]
     excess = 0.0
     if task.has_intercept:
         excess = float(point.alpha.sum() + (new - old).sum()) - task.loss.total
-    new = task.snapped(new, task.lower[index], task.upper[index], excess)
-    if not task.loss.quadratic:
-        new = old + _step_length(task, point, index, new - old, form(new - old)) * (new - old)
+    new = task.snapped(new, model.lower, model.upper, excess)
     change = new - old
     changed = change.nonzero()[0]
-    alpha = point.alpha.copy()
-    alpha[index] = new
-    return alpha, point.outputs + kernel.apply(index[changed], change[changed])
+    image = kernel.apply(index[changed], change[changed])
+    for length in _LENGTHS:
+        alpha = point.alpha.copy()
+        alpha[index] = new if length == 1 else old + length * change
+        trial = assess(task, alpha, point.outputs + length * image, point.margin, point.about)
+        if task.quadratic or _rises(point, trial, index):
+            return trial
+    return point
 
 
-def _step_length(
-    task: Task, point: Assessment, index: Indices, change: Array, form: float
-) -> float:
-    """The longest of the halved steps that does not lower the dual."""
-    old, costs, y = point.alpha[index], task.costs[index], task.y[index]
-    low, high = task.low[index], task.high[index]
-    linear = change @ (point.outputs[index] + point.intercept)
-
-    def cost(step: float) -> float:
-        z = conjugate_variables(old + step * change, costs, low, high)
-        return costs @ task.loss.conjugate(z, y) + step * linear + step**2 * form / 2
-
-    limit = (start := cost(0.0)) + _ROUNDING * abs(start)
-    return next((step for step in 0.5 ** np.arange(_HALVINGS) if cost(step) <= limit), 0.0)
+def _rises(point: Assessment, trial: Assessment, index: Indices) -> bool:
+    """The dual's change is summed from small terms, since it may be far below the dual's digits."""
+    change = (trial.alpha - point.alpha)[index]
+    midway = (point.outputs + trial.outputs)[index] / 2 + point.intercept
+    gains = point.about.gains[index]
+    rise = (trial.about.gains[index] - gains).sum() - change @ midway
+    return bool(rise >= -_ROUNDING * np.abs(gains).sum() - point.margin * np.abs(change).sum())

@@ -6,8 +6,8 @@ Each step moves one pair of variables, chosen by the second-order rule of Fan, C
 import numpy as np
 
 from unimkl.arrays import Array
+from unimkl.fits.box import all_offsets, offsets
 from unimkl.runtime import compiled
-from unimkl.solvers.inner.box import all_offsets, offsets
 
 MAX_BLOCK = 1 << 13  # variables, whose number must fit in the low bits of a key
 _LEAST = -(1 << 63)

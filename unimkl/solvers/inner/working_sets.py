@@ -35,7 +35,7 @@ class WorkingSet(NamedTuple):
 
 
 class SMO(ByTask[WorkingSet]):
-    """Suits any kernel, and every loss whose conjugate has derivatives."""
+    """Suits any kernel, and every scalar loss."""
 
     def improve(
         self,
@@ -45,7 +45,7 @@ class SMO(ByTask[WorkingSet]):
         carry: WorkingSet | None,
         size: int,
         target: float,
-    ) -> tuple[Array, Array, WorkingSet]:
+    ) -> tuple[Assessment, WorkingSet]:
         n = len(task.y)
         if carry is None or len(carry.rows) < n:
             index = np.arange(n) if size >= n else _select(task, point, size, carry)
@@ -61,7 +61,7 @@ class SMO(ByTask[WorkingSet]):
             new = maximise(model, K, shrinkage * point.worst)
         else:
             new = maximise(_with_slack(model), np.pad(K, (0, 1)), shrinkage * point.worst)[:-1]
-        return *moved(task, kernel, point, index, new, lambda d: d @ K @ d), carry
+        return moved(task, kernel, point, index, model, new), carry
 
 
 def _select(task: Task, point: Assessment, size: int, last: WorkingSet | None) -> Indices:
@@ -70,8 +70,8 @@ def _select(task: Task, point: Assessment, size: int, last: WorkingSet | None) -
     if len(kept) > _MOST_FREE * size:
         kept = kept[:0] if last is None else last.rows[point.free[last.rows]][::_THINNING]
     rise, fall = point.rise, point.fall
-    if not task.loss.quadratic:  # a steep slope means little where the curvature is huge
-        rise = fall = np.copysign(point.gaps, point.slope - point.intercept)
+    if not task.quadratic:  # a steep slope means little where the curvature is huge
+        rise = fall = np.copysign(point.gaps, rise - point.intercept)
     half = (size - len(kept)) // 2
     chosen = np.zeros(len(task.y), dtype=bool)
     chosen[kept] = True

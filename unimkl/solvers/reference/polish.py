@@ -5,7 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from unimkl.arrays import Array
-from unimkl.formulations.programs.features import KernelModel, on_rows, task_columns, weighted_sum
+from unimkl.fits import Separable
+from unimkl.formulations.programs.features import (
+    KernelModel,
+    on_rows,
+    unpenalised_columns,
+    weighted_sum,
+)
 from unimkl.formulations.programs.units import Units
 from unimkl.problem import Problem
 
@@ -22,8 +28,7 @@ _SINGULAR = 1e-15  # of the largest singular value: below it, rounding alone
 
 def feasible(problem: Problem, model: KernelModel) -> KernelModel:
     """Clip alpha to its bounds and restore its sum, moving most those that have most room."""
-    alpha = problem.fit.feasible(problem.by_task(model.alpha))
-    return model._replace(alpha=alpha.T.reshape(problem.y.shape))
+    return model._replace(alpha=problem.fit.feasible(model.alpha))
 
 
 def without_negligible_weights(problem: Problem, model: KernelModel, u: Array) -> KernelModel:
@@ -36,7 +41,7 @@ def without_negligible_weights(problem: Problem, model: KernelModel, u: Array) -
 
 def reweighted(problem: Problem, model: KernelModel) -> KernelModel:
     """The model with the weights that suit its alpha. At small C the gap does not fix them."""
-    forms = problem.bank.products(problem.by_task(model.alpha)).forms
+    forms = problem.bank.products(model.alpha).forms
     theta = np.ones(problem.M)
     u = np.sqrt(np.maximum(forms, 0))
     if not u.any():
@@ -49,41 +54,46 @@ def reweighted(problem: Problem, model: KernelModel) -> KernelModel:
     return model._replace(theta=theta)
 
 
-def variants(model: KernelModel) -> Iterator[KernelModel]:
+def variants(problem: Problem, model: KernelModel) -> Iterator[KernelModel]:
     """Nearby models that can be certified where rounding defeats the model itself."""
     # An optimum of exactly zero allows no relative error at all.
     yield model._replace(alpha=np.zeros_like(model.alpha))
     # At a hard margin, rounding to the wrong side costs C times as much as to the right side.
     for stretch in _STRETCHES:
-        yield KernelModel(model.alpha * stretch, model.theta, model.intercept * stretch)
+        yield KernelModel(model.alpha * stretch, model.theta, model.beta * stretch)
+    # A prediction at the end of the loss's domain may have been rounded to the wrong side of it.
+    if problem.fit.has_intercept and any(task.restricted for task in problem.fit.tasks):
+        for shift in np.outer(_STRETCHES - 1, [1, -1]).ravel() * problem.fit.scale.spread:
+            yield model._replace(beta=model.beta + shift * np.eye(1, model.beta.shape[1]))
 
 
 def active_set_steps(problem: Problem, model: KernelModel, units: Units) -> Iterator[KernelModel]:
-    """Newton steps on the optimality conditions in alpha and the intercept.
+    """Newton steps on the optimality conditions in alpha and beta, for a scalar loss.
 
     Each pins the alpha that a gradient step would take to a bound or a kink, and solves
     f_i = ∂l*(−α_i/C_i) for the others. It needs the loss's `derivatives`.
     """
+    fit = problem.fit
+    if not isinstance(fit, Separable):
+        return
     used = problem.costs > 0
-    kink = problem.loss.kink
+    kink = fit.loss.kink
     y = problem.targets[used]
     costs = problem.costs[used]
     lower, upper = problem.lower[used], problem.upper[used]
     # With residuals in extended precision, the steps also refine the last digits.
     precise = on_rows(problem, weighted_sum(problem, model.theta.astype(np.longdouble)))
     K = precise.astype(float)
-    tasks = task_columns(problem)
-    if not problem.fit_intercept:
-        tasks = np.zeros_like(tasks)
+    columns = unpenalised_columns(problem)
     alpha = model.rows(problem)
-    b = np.atleast_1d(model.intercept)
+    b = model.beta.ravel()
     for _ in range(_STEPS):
         try:
-            first, second = problem.loss.derivatives(-alpha / costs, y)
+            first, second = fit.loss.derivatives(-alpha / costs, y)
         except NotImplementedError:
             return
         curvature = second / costs
-        residual = (first - precise @ alpha - tasks @ b).astype(float)
+        residual = (first - precise @ alpha - columns @ b).astype(float)
         rate = 1 / (curvature + units.output / units.alpha)
         trial = alpha + rate * residual
         trial = np.clip(trial - np.clip(trial, -rate * kink, rate * kink), lower, upper)
@@ -91,14 +101,16 @@ def active_set_steps(problem: Problem, model: KernelModel, units: Units) -> Iter
         step = np.where(free, 0.0, trial - alpha)
         step[free], shift = _bordered_solve(
             (K + np.diag(curvature))[np.ix_(free, free)],
-            tasks[free],
+            columns[free],
             (residual - kink * np.sign(trial) - K @ step)[free],
-            problem.loss.total - (alpha + step) @ tasks,
+            -fit.imbalance(
+                KernelModel.from_rows(problem, alpha + step, model.theta, b).alpha
+            ).ravel(),
         )
         moved = alpha + step
-        if not problem.loss.quadratic:
-            least = lower + _DISTANCE_LEFT * (alpha - lower)
-            most = upper - _DISTANCE_LEFT * (upper - alpha)
+        if not fit.loss.quadratic:
+            least = alpha - (1 - _DISTANCE_LEFT) * (alpha - lower)
+            most = alpha + (1 - _DISTANCE_LEFT) * (upper - alpha)
             moved = np.clip(moved, least, most)
         alpha = np.clip(moved, lower, upper)
         b = b + shift

@@ -114,8 +114,7 @@ class _Search:
 
     def report(self) -> None:
         model, certificate = self.best
-        alpha = self.problem.by_task(model.alpha)
-        self.log.add(Candidate(alpha, model.theta, np.atleast_1d(model.intercept), certificate))
+        self.log.add(Candidate(*model, certificate))
 
     def _attempt(self, accuracy: float) -> None:
         problem = self.problem
@@ -185,7 +184,7 @@ class _Search:
             return None
         if self.iterations_left is not None:
             self.iterations_left -= outcome.iterations
-        model = program.recover()
+        model = program.model()
         return model if all(np.isfinite(part).all() for part in model) else None
 
     def _polish(self, model: KernelModel) -> _Judged:
@@ -193,7 +192,7 @@ class _Search:
         model = polish.feasible(self.problem, model)
         steps = chain([model], polish.active_set_steps(self.problem, model, self.units))
         best = min(map(self._offer, steps), key=lambda judged: judged.absolute_gap)
-        for variant in polish.variants(best.model):
+        for variant in polish.variants(self.problem, best.model):
             self._offer(variant)
         self.report()
         return best
@@ -218,9 +217,8 @@ class _Search:
         return 1, judged.absolute_gap
 
     def _judge(self, model: KernelModel) -> _Judged:
-        products = self.problem.bank.products(self.problem.by_task(model.alpha))
-        intercepts = np.atleast_1d(model.intercept)
-        certificate = judge(self.problem, sharpened(products, model.theta), model.theta, intercepts)
+        products = self.problem.bank.products(model.alpha)
+        certificate = judge(self.problem, sharpened(products, model.theta), model.theta, model.beta)
         return _Judged(model, certificate)
 
     def _lengths(self, model: KernelModel) -> Array:

@@ -27,10 +27,6 @@ _LONGEST_FALL = 10  # of a weight that is too small to count for the trust regio
 _BOOST_GROWTH = 1.3
 _BOOST_SHRINKAGE = 4
 _MOST_BOOST = 1e4
-# A weight near zero would take very long to grow back. If its residual is `_STANDS_OUT` times the
-# typical one, it is lifted at once, to up to `_REVIVAL` of an even weight.
-_STANDS_OUT = 3
-_REVIVAL = 0.1
 
 
 class History(NamedTuple):
@@ -74,7 +70,6 @@ class Anderson(WeightStep[History]):
         theta = plain * np.exp(_jump(state, weight))
         if state.start.domain.nearly_sparse:
             state = state._replace(boost=min(_BOOST_GROWTH * state.boost, _MOST_BOOST))
-            theta = _revived(theta, residual, weight, state.start.even)
         return state.start.domain.normalised(floored(np.minimum(theta, ceiling))), state
 
 
@@ -94,13 +89,6 @@ def _jump(state: History, weight: Array) -> Array:
 def _turns_back(jump: Array, residual: Array, weight: Array) -> bool:
     """The plain update is a descent direction, so a jump that undoes it heads for no minimum."""
     return bool((jump + residual) @ (weight**2 * residual) < 0)
-
-
-def _revived(theta: Array, residual: Array, weight: Array, even: Array) -> Array:
-    m = residual.argmax()
-    if residual[m] > _STANDS_OUT * np.linalg.norm(weight * residual):
-        theta[m] = max(theta[m], _REVIVAL * min(residual[m], 1) * even[m])
-    return theta
 
 
 def _after_failure(state: History) -> History:

@@ -16,7 +16,6 @@ _LARGEST_DEFICIT = 40  # of log s below its target, beyond which exp would swamp
 _DAMPING = 0.6  # times the residuals' root mean square, as in Levenberg and Marquardt's method
 _LEAST_DAMPING = 1e-12
 _LONGEST_MOVES = (-4, 3)  # in log x
-_REVIVAL = 1e-5  # a wanted weight near zero is lifted to this share of ‖w‖² at once, at p = 1
 
 
 class LogModel(NamedTuple):
@@ -48,10 +47,7 @@ class LogModel(NamedTuple):
         move, level = _solve(Y, sides).T / np.sqrt(share * diagonal)
         move = move - level * (share @ move) / (share @ level)  # stays on the sphere
 
-        z = x * np.exp(move.clip(*_LONGEST_MOVES))
-        if p == 1:
-            z = np.maximum(z, _REVIVAL * length * residual.clip(0, 1) / s)
-        return floored(z)
+        return floored(x * np.exp(move.clip(*_LONGEST_MOVES)))
 
 
 def _solve(Y: Array, B: Array) -> Array:

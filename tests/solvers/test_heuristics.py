@@ -1,0 +1,75 @@
+"""Each heuristic, with a problem on which a solve is clearly worse without it."""
+
+import numpy as np
+import pytest
+
+from benchmarks.heuristics import HEURISTICS, without
+from tests.solvers.campaign import random_problem
+from tests.solvers.work import medium_problem, work
+from unimkl import Problem
+from unimkl.norms import ElasticNet
+
+
+def medium(seed):
+    return medium_problem(seed), {}
+
+
+def hard(seed):
+    return random_problem(seed)[1], {}
+
+
+def extreme(seed):
+    return random_problem(seed, scales=10, costs=10)[1], {"tol": 1e-6}
+
+
+def crowd(seed):
+    """An elastic net that keeps hundreds of kernels."""
+    X = np.random.default_rng(seed).normal(size=(1000, 40))
+    K = np.exp(-((X[:, :, None] - X[:, None]) ** 2))
+    return Problem(K, np.sign(X[:9].sum(axis=0)), norm=ElasticNet(0.9), C=100), {}
+
+
+#: The problem, and what grows by at least a quarter without the heuristic.
+NEEDS = {
+    "forecasts": (medium, 17, "rows summed"),
+    "stepping ahead": (medium, 17, "rows summed"),
+    "extended precision": (extreme, 154, "short"),
+    "accuracy for sparse weights": (medium, 15, "steps"),
+    "tightening": (medium, 28, "steps"),
+    "hard margins": (extreme, 43, "short"),
+    "growing sets": (hard, 132, "rounds"),
+    "keeping free examples": (medium, 20, "block entries"),
+    "skipping inner examples": (medium, 31, "block entries"),
+    "finishing whole sets": (medium, 35, "rounds"),
+    "ignoring small gaps": (extreme, 135, "rounds"),
+    "Newton on free variables": (hard, 188, "steps"),
+    "Newton on features": (medium, 13, "block entries"),
+    "examples near the margin": (medium, 35, "steps"),
+    "bounded moves": (medium, 39, "steps"),
+    "sampled Hessian": (medium, 33, "Hessian entries"),
+    "shorter steps": (medium, 13, "steps"),
+    "settling before zeros": (medium, 39, "steps"),
+    "crowded elastic nets": (crowd, 0, "model entries"),
+    "logarithmic mean": (hard, 13, "steps"),
+    "damping in logarithms": (medium, 37, "steps"),
+    "damping on the simplex": (medium, 34, "steps"),
+    "secants": (medium, 4, "steps"),
+    "line search": (hard, 75, "rounds"),
+    "pricing": (medium, 38, "model entries"),
+    "ceilings": (hard, 124, "short"),
+    "boost": (hard, 217, "short"),
+    "no turning back": (hard, 110, "steps"),
+    "taking jumps back": (hard, 28, "short"),
+    "averaged cuts": (hard, 28, "steps"),
+}
+
+
+@pytest.mark.parametrize("name", HEURISTICS)
+def test_a_heuristic_earns_its_place(name):
+    kind, seed, measure = NEEDS[name]
+    problem, options = kind(seed)
+    ours = work(problem, HEURISTICS[name].method, **options)
+    with without(name):
+        other = work(problem, HEURISTICS[name].method, **options)
+    assert not ours["short"]
+    assert other[measure] > 1.25 * ours[measure]

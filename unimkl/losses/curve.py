@@ -1,0 +1,299 @@
+"""A loss's slopes as a curve in the plane (t, z), which gives its conjugate without a formula.
+
+The graph of a convex function's subdifferential is a rising curve. Read one way it gives the slope
+z at a prediction t. Read the other way it gives the witness t at which the slope is z, and then
+l*(z) = zt − l(t), l*′(z) = t and l*″(z) = 1/l″(t). A kink of l is an upright segment of the curve,
+and a straight piece of l is a level one.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from unimkl.arrays import EPSILON, Array, Indices
+from unimkl.runtime import compiled_as_written
+
+_HALVINGS = 68  # of a bisection among doubles: one for each bit, and some for rounding
+_MOST_PIECES = 64
+_REACH = 1e6  # times the target's size; no kink is looked for beyond it
+FAR = 1e150  # stands in for an infinite end of a piece
+_ROUNDING = 1e-12  # a relative difference of slopes that says nothing
+_BESIDE = 1e3 * EPSILON  # a jump in the slope is a kink if it exceeds the rise over this distance
+# After so many steps of its own choice, every second step of a search halves the doubles that are
+# left. So it always ends.
+_FREE_STEPS = 20
+_ROOT_STEPS = _FREE_STEPS + 2 * _HALVINGS
+_SAME_SLOPE = 8 * EPSILON
+# A slope that l only approaches has no witness, and far out zt − l(t) is all rounding. So the
+# witness is that of a slope which lies this much further in.
+_INSIDE = 64 * EPSILON
+
+
+class Derivatives(NamedTuple):
+    """l, l′ and l″ at a vector of predictions, and which branch of each max or abs they took."""
+
+    value: Array
+    first: Array
+    second: Array
+    branches: Array
+
+
+class Witness(NamedTuple):
+    """A prediction t at which a given z is a slope, with l(t) and l″(t), infinite at a kink."""
+
+    t: Array
+    value: Array
+    second: Array
+
+
+class Curve:
+    """One curve for each example, as a list of its vertices.
+
+    Segment j runs from vertex j to vertex j + 1. The even ones are upright, and may have no length.
+    The odd ones are the smooth pieces of l.
+
+    Args:
+        derivatives: Of the loss, for these examples.
+        ends: Of the interval on which the loss is finite.
+        slopes: Its slopes at those ends; infinite if an end is finite.
+        sizes: Of the examples' targets, and at least 1.
+
+    Attributes:
+        t, z: The vertices, of shape (vertices, examples).
+        seconds: l″ on each segment where it is constant, and otherwise NaN.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(
+        self,
+        derivatives: Callable[[Array], Derivatives],
+        ends: tuple[Array, Array],
+        slopes: tuple[Array, Array],
+        sizes: Array,
+    ) -> None:
+        self.derivatives = derivatives
+        self.ends = ends
+        self.sizes = sizes
+        first = np.where(np.isinf(ends[0]), np.minimum(ends[1], 0) - _REACH * sizes, ends[0])
+        last = np.where(np.isinf(ends[1]), np.maximum(ends[0], 0) + _REACH * sizes, ends[1])
+        edges = _edges(derivatives, first, last)
+        pieces = _pieces(derivatives, edges, sizes)
+        if (needless := _needless(pieces)).any():
+            edges = np.delete(edges, 1 + np.flatnonzero(needless), axis=0)
+            pieces = _pieces(derivatives, edges, sizes)
+
+        t = np.repeat(edges, 2, axis=0)
+        self.t = np.where(t == first, ends[0], np.where(t == last, ends[1], t))
+        self.z = _vertex_slopes(self.t, pieces, slopes)
+        self.seconds = np.full((len(t) - 1, len(sizes)), np.inf)
+        self.seconds[1::2] = pieces.seconds
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether l* is quadratic between the vertices."""
+        return not np.isnan(self.seconds).any()
+
+    def conjugate(self, z: Array) -> Array:
+        """l*(z), for z within the loss's slopes."""
+        witness = self.witness(z, segments(self.z, z)[0])
+        return z * witness.t - witness.value
+
+    @np.errstate(all="ignore")
+    def witness(self, z: Array, segment: Indices, guess: Array | None = None) -> Witness:
+        """Where on the given segments the slope is z."""
+        low, high = (np.clip(pick(self.t, segment + k), -FAR, FAR) for k in (0, 1))
+        least, most = (pick(self.z, segment + k) for k in (0, 1))
+        at_start = (z <= least) & (low > -FAR)
+        at_stop = (z >= most) & (high < FAR) & ~at_start
+        low, high = np.where(at_stop, high, low), np.where(at_start, low, high)
+        inset = np.minimum(_INSIDE * np.abs(z), (most - least) / 2)
+        z = np.minimum(np.maximum(z, least + inset), most - inset)
+        t = np.clip(np.zeros(len(z)) if guess is None else guess, low, high)
+        strides = np.full((2, len(z)), np.inf)
+        for step in range(_ROOT_STEPS):
+            at = self.derivatives(t)
+            halve = step >= _FREE_STEPS and step % 2 == 0
+            if _approach(
+                z, at.value, at.first, at.second, self.sizes, t, low, high, strides, halve
+            ):
+                break
+        return Witness(t, at.value, np.where(segment % 2 == 0, np.inf, at.second))
+
+
+@compiled_as_written
+def segments(vertices: Array, z: Array) -> tuple[Indices, Indices]:
+    """The segments of some height just above z and just below it; at an end, the outermost.
+
+    A loss that is straight throughout has none, and gets its first piece.
+    """
+    above = np.ones(len(z), dtype=np.intp)
+    below = np.ones(len(z), dtype=np.intp)
+    for i in range(len(z)):
+        outermost = True
+        for j in range(len(vertices) - 1):
+            if vertices[j + 1, i] > vertices[j, i]:
+                if outermost or vertices[j, i] <= z[i]:
+                    above[i] = j
+                if outermost or vertices[j, i] < z[i]:
+                    below[i] = j
+                outermost = False
+    return above, below
+
+
+def pick(vertices: Array, index: Indices) -> Array:
+    """One vertex of each example."""
+    return vertices[index, np.arange(len(index))]
+
+
+def boundary(holds: Callable[[Array], Array], inside: Array, outside: Array) -> tuple[Array, Array]:
+    """The neighbouring doubles between which a condition stops holding, for all examples at
+    once."""
+    inside, outside = inside.copy(), outside.copy()
+    for _ in range(_HALVINGS):
+        middle = _middles(inside, outside)
+        found = holds(middle)
+        inside, outside = np.where(found, middle, inside), np.where(found, outside, middle)
+    return inside, outside
+
+
+def _edges(derivatives: Callable[[Array], Derivatives], first: Array, last: Array) -> Array:
+    """The ends of the smooth pieces. An example with fewer than the others repeats its last."""
+
+    def takes(branches: Array, t: Array) -> Array:
+        return (derivatives(t).branches == branches).all(axis=0)
+
+    edges = [first]
+    for _ in range(_MOST_PIECES):
+        own = partial(takes, derivatives(edges[-1]).branches)
+        if (finished := own(last)).all():
+            return np.array([*edges, last])
+        edges.append(np.where(finished, last, boundary(own, edges[-1], last)[1]))
+    raise NotImplementedError(f"it has more than {_MOST_PIECES} pieces")
+
+
+class _Pieces(NamedTuple):
+    """For each piece, its first and last slope and its `seconds`; and the `kinks` between them."""
+
+    starts: Array
+    stops: Array
+    seconds: Array
+    kinks: Array
+
+
+def _pieces(derivatives: Callable[[Array], Derivatives], edges: Array, sizes: Array) -> _Pieces:
+    def at(points: Array) -> tuple[Array, Array]:
+        found = [derivatives(t) for t in points]
+        return np.array([own.first for own in found]), np.array([own.second for own in found])
+
+    left = edges[:-1]
+    right = np.maximum(np.nextafter(edges[1:], -np.inf), left)
+    near = _BESIDE * np.maximum(np.abs(edges), sizes)
+    (starts, first), (stops, last) = at(left), at(right)
+    middle = at(left + (right - left) / 3)[1]
+    # Far out l″ may underflow, so the slopes must also differ as a constant l″ says.
+    misfit = np.abs(stops - starts - middle * (right - left))
+    constant = misfit <= _ROUNDING * (np.abs(stops) + np.abs(starts))
+    constant &= (first == middle) & (middle == last)
+    short = right - left <= near[:-1]  # between two kinks that rounding has set apart
+    seconds = np.where(short, 0.0, np.where(constant, middle, np.nan))
+    stops = np.where(short, starts, stops)
+
+    jumps = starts[1:] - stops[:-1]
+    rises = np.where(short, 0.0, at(left + near[:-1])[0] - starts)[1:]
+    rises += np.where(short, 0.0, stops - at(right - near[1:])[0])[:-1]
+    return _Pieces(starts, stops, seconds, jumps > rises + _ROUNDING * np.abs(starts[1:]))
+
+
+def _needless(pieces: _Pieces) -> Array:
+    """The inner edges at which nothing happens that would stop a solver, as at 0 in |r|^1.5."""
+    before, after = pieces.seconds[:-1], pieces.seconds[1:]
+    alike = (before == after) | (np.isnan(before) & np.isnan(after))
+    return (alike & ~pieces.kinks).all(axis=1)
+
+
+def _vertex_slopes(t: Array, pieces: _Pieces, slopes: tuple[Array, Array]) -> Array:
+    starts, stops = pieces.starts.copy(), pieces.stops.copy()
+    straight = pieces.seconds == 0
+    # Where there is no kink the two sides share one slope: that of a straight side, if any.
+    shared = np.where(straight[:-1], stops[:-1], starts[1:])
+    stops[:-1] = np.where(pieces.kinks, stops[:-1], shared)
+    starts[1:] = np.where(pieces.kinks, starts[1:], shared)
+    z = np.empty(t.shape)
+    z[1:-1:2] = starts
+    z[2:-1:2] = stops
+    # A straight piece that runs to infinity knows its slope to the last digit.
+    low = np.where(straight[0] & np.isinf(t[0]), starts[0], slopes[0])
+    outermost = np.count_nonzero(t[1:-1:2] < t[-1], axis=0).clip(1) - 1
+    high = np.where(pick(straight, outermost) & np.isinf(t[-1]), pick(stops, outermost), slopes[1])
+    z[0] = low
+    z[-1] = high
+    z = np.where(t == -np.inf, low, np.where(t == np.inf, high, z))
+    return np.fmax.accumulate(np.clip(z, low, high), axis=0)
+
+
+@compiled_as_written
+def _middle(a: float, b: float) -> float:
+    """The double that halves the count of those between a and b."""
+    total = np.int64(0)
+    for end in (a, b):
+        half = np.float64(abs(end)).view(np.int64) >> 1
+        total += -half if end < 0 else half
+    size = np.int64(abs(total)).view(np.float64)
+    middle = min(max(-size if total < 0 else size, min(a, b)), max(a, b))
+    return middle if middle != a and middle != b else a / 2 + b / 2
+
+
+@compiled_as_written
+def _between(low: float, high: float, t: float, reach: float) -> float:
+    """The middle of the bracket, but no further than `reach` from t."""
+    return min(max(low / 2 + high / 2, t - reach), t + reach)
+
+
+@compiled_as_written
+def _middles(a: Array, b: Array) -> Array:
+    out = np.empty(len(a))
+    for i in range(len(a)):
+        out[i] = _middle(a[i], b[i])
+    return out
+
+
+@compiled_as_written
+def _approach(
+    z: Array, value: Array, first: Array, second: Array, sizes: Array,
+    t: Array, low: Array, high: Array, strides: Array, halve: bool,
+) -> bool:  # fmt: skip
+    """One step towards l′(t) = z, in place. True if no t had to move.
+
+    It is Newton's, unless that leaves the bracket or is not converging.
+    """
+    finished = True
+    for i in range(len(z)):
+        excess = first[i] - z[i]
+        typical = abs(z[i]) + abs(value[i]) / (sizes[i] + abs(t[i]))
+        if low[i] == high[i] or (abs(excess) <= _SAME_SLOPE * typical < np.inf):
+            continue
+        too_far = excess > 0 or (np.isnan(excess) and t[i] - low[i] > high[i] - t[i])
+        if too_far:
+            high[i] = t[i]
+        else:
+            low[i] = t[i]
+        following = t[i] - excess / second[i]
+        if following == t[i]:
+            following = np.nextafter(t[i], -np.inf if too_far else np.inf)
+        stride = abs(following - t[i])
+        size = max(sizes[i], abs(t[i]))
+        if not (low[i] < following < high[i] and 2 * stride <= strides[0, i]):
+            following = _between(low[i], high[i], t[i], size * max(2, size / sizes[i]))
+            stride = np.inf
+        if halve:
+            following = _middle(low[i], high[i])
+        if following == low[i] or following == high[i]:
+            low[i] = high[i] = t[i]
+            continue
+        strides[0, i] = strides[1, i]
+        strides[1, i] = stride
+        t[i] = following
+        finished = False
+    return finished

@@ -1,0 +1,82 @@
+"""The inner solver of a smooth joint loss: the Newton steps of `fits.smooth`, on K_theta."""
+
+import time
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from unimkl.arrays import Array
+from unimkl.banks import Operator
+from unimkl.fits import DataFit
+from unimkl.fits.smooth import Local, Smooth, newton
+from unimkl.solvers.inner.base import Goal, InnerResult, InnerSolver, InnerStart
+from unimkl.solvers.inner.curvature import Freedom, FreeExamples
+
+_PATIENCE = 4  # Newton steps in a row that neither narrow the gap nor raise the dual
+_NARROWER = 0.9
+_RISING = 1e-3  # of the gap or the dual, whichever is less
+_IMMOBILE = 1e-3  # of the mean weight; a variable with less adds nothing to the Hessian of J
+
+
+class NewtonCG(InnerSolver):
+    """Suits any kernel, and a joint loss that has derivatives."""
+
+    def suits(self, fit: DataFit, kernel: Operator) -> bool:
+        return isinstance(fit, Smooth)
+
+    def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
+        fit = cast(Smooth, fit)
+        T, n = fit.shape
+        beta = (
+            np.zeros((T, 1 + fit.unpenalised.rank))
+            if start.memory is None
+            else cast(Array, start.memory)
+        )
+        multiply = partial(kernel.multiply, np.arange(n))
+        best = None
+        idle = 0
+        for local, outputs in newton(fit, multiply, start.alpha, start.outputs, beta):
+            found = _result(fit, local, outputs)
+            idle = 0 if best is None or _improves(found, best) else idle + 1
+            if best is None or not idle or _gap(found) < _gap(best):
+                best = found
+            target = goal.gap(found.lower, found.lower, float(np.vdot(found.alpha, outputs)))
+            if _gap(found) <= target or idle >= _PATIENCE or time.time() > goal.deadline:
+                break
+        assert best is not None
+        return best
+
+
+def _gap(result: InnerResult) -> float:
+    return result.upper - result.lower
+
+
+def _improves(found: InnerResult, best: InnerResult) -> bool:
+    rise = found.lower - best.lower
+    return 0 < _gap(found) < _NARROWER * _gap(best) or rise > _RISING * min(
+        abs(_gap(best)), abs(best.lower)
+    )
+
+
+@np.errstate(all="ignore")
+def _result(fit: Smooth, local: Local, outputs: Array) -> InnerResult:
+    """The model is that of alpha = −∇L, and not the one whose gradient that is."""
+    offset = fit.unpenalised.offset(local.beta)
+    beta = local.beta + local.response(outputs + offset - local.t)
+    forms = np.vecdot(local.alpha, outputs)
+    free = local.weight > _IMMOBILE * local.weight.mean()
+    distance = np.full(fit.shape[1], np.inf)
+    points = [
+        Freedom(alpha, mobile, 1 / weight, distance, float(form))
+        for alpha, mobile, weight, form in zip(local.alpha, free, local.weight, forms, strict=True)
+    ]
+    return InnerResult(
+        alpha=local.alpha,
+        outputs=outputs,
+        beta=beta,
+        lower=local.gain.value - forms.sum() / 2 - fit.baseline,
+        upper=fit.value(outputs + fit.unpenalised.offset(beta)) + forms.sum() / 2 - fit.baseline,
+        curvature=FreeExamples(points, smooth=True, has_intercept=True),
+        memory=local.beta,
+    )
