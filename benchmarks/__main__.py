@@ -10,6 +10,7 @@ SUITES = [
     "solvers",
     "on_the_fly",
     "estimators",
+    "losses",
     "reference",
     "theory",
     "startup",

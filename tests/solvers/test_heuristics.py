@@ -26,7 +26,7 @@ def crowd(seed):
     """An elastic net that keeps hundreds of kernels."""
     X = np.random.default_rng(seed).normal(size=(1000, 40))
     K = np.exp(-((X[:, :, None] - X[:, None]) ** 2))
-    return Problem(K, np.sign(X[:9].sum(axis=0)), norm=ElasticNet(0.9), C=100), {}
+    return Problem(K, np.sign(X[:9].sum(axis=0)), norm=ElasticNet(0.999), C=100), {}
 
 
 #: The problem, and what grows by at least a quarter without the heuristic.
@@ -45,7 +45,6 @@ NEEDS = {
     "Newton on free variables": (hard, 188, "steps"),
     "Newton on features": (medium, 13, "block entries"),
     "examples near the margin": (medium, 35, "steps"),
-    "bounded moves": (medium, 39, "steps"),
     "sampled Hessian": (medium, 33, "Hessian entries"),
     "shorter steps": (medium, 13, "steps"),
     "settling before zeros": (medium, 39, "steps"),

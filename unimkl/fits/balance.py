@@ -6,7 +6,8 @@ from scipy.optimize import brentq
 from unimkl.arrays import TINY, Array
 
 _NEWTON_STEPS = 50
-_RIDGE = 1e-13  # relative to the Hessian with every variable free
+_DEPENDENT = 1e-13  # of the largest eigenvalue
+_RIDGE = 1e-10  # relative to the Hessian with every variable free
 _MET = 1e-14  # a relative residual that is only rounding
 _LENGTHS = 4.0 ** np.arange(40)  # of a step, among which its best is bracketed
 
@@ -26,14 +27,16 @@ def balance(
     def slope(length: float, multipliers: Array, step: Array) -> float:
         return float(step @ (residual + change(multipliers + length * step) @ A))
 
+    # Equations that repeat others would only magnify their rounding.
+    values, axes = np.linalg.eigh(A.T * weight @ A)
+    kept = values > _DEPENDENT * values[-1]
+    A, residual = A @ axes[:, kept], residual @ axes[:, kept]
     multipliers = np.zeros(len(residual))
-    if not (weight @ A**2).any():
-        return np.zeros(len(weight))
-    ridge = _RIDGE * np.mean(weight @ A**2) * np.eye(len(residual))
+    ridge = _RIDGE * np.diag(values[kept])
     d = change(multipliers)
     for _ in range(_NEWTON_STEPS):
         left = residual + d @ A
-        if np.abs(left).sum() <= _MET * size:
+        if np.abs(left).sum() <= _MET * size / len(values):
             break
         free = (low <= (wanted := -weight * (A @ multipliers))) & (wanted <= high)
         step = np.linalg.solve((A[free].T * weight[free]) @ A[free] + ridge, left)

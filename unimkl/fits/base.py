@@ -151,6 +151,10 @@ class DataFit(ABC):
 
     # What the references ask. Their vectors list the predictions of positive cost, task by task.
 
+    def why_no_program(self) -> str | None:
+        """The reason why cvxpy cannot take it, if there is one."""
+        return None
+
     @abstractmethod
     def risk_term(self, t: "cp.Expression") -> Term:
         """L(t)."""

@@ -38,8 +38,10 @@ class ClosedForm(Task):
         rise, fall = all_offsets(alpha, self.lower, self.upper, kink)
         gains = -self.costs * self.loss.conjugate(z, self.y)
         return Expansion(
-            gains, rise + slope, fall + slope, slope, second * self.inverse_costs, kink
+            alpha, gains, rise + slope, fall + slope, slope, second * self.inverse_costs, kink
         )
 
-    def piece(self, alpha: Array, about: Expansion, t: Array, index: Indices) -> Piece:
-        return Piece(about.slope[index], about.curvature[index], *self.reach(alpha[index], index))
+    def piece(self, about: Expansion, t: Array, index: Indices) -> Piece:
+        return Piece(
+            about.slope[index], about.curvature[index], *self.reach(about.alpha[index], index)
+        )

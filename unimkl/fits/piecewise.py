@@ -52,25 +52,30 @@ class Piecewise(Task):
         above, below = segments(self._corners, -alpha)
         z = conjugate_variables(alpha, self.costs, self.low, self.high)
         z = np.where(-alpha == pick(self._corners, above), pick(self._slopes, above), z)
-        witness = self.curve.witness(z, above, None if near is None else near.slope)
+        if near is None:
+            witness = self.curve.witness(z, above)
+        else:
+            witness = self.curve.witness(z, above, near.slope, near.alpha == alpha)
         fall = witness.t
         rise = np.where(below == above, fall, pick(self.curve.t, below + 1))
         if margin:
             rise, fall = self._aimed(rise, below, margin), self._aimed(fall, above, margin)
         return Expansion(
+            alpha=alpha,
             gains=np.where(self.costs > 0, self.costs * (witness.value - z * witness.t), 0.0),
             rise=np.where(alpha < self.upper, rise, -np.inf),
             fall=np.where(alpha > self.lower, fall, np.inf),
-            slope=fall,
+            slope=witness.t,
             curvature=self.inverse_costs / np.maximum(witness.second, 1 / FAR),
         )
 
     @np.errstate(all="ignore")
-    def piece(self, alpha: Array, about: Expansion, t: Array, index: Indices) -> Piece:
+    def piece(self, about: Expansion, t: Array, index: Indices) -> Piece:
+        alpha = about.alpha
         above, below = segments(self._corners, -alpha)
         rises = about.rise - t > t - about.fall
         segment = np.where(rises, below, above)
-        slope = np.where(rises, about.rise, about.slope)
+        slope = np.where(rises, about.rise, np.where(about.fall < np.inf, about.fall, about.slope))
         seconds = pick(self.curve.seconds, segment)
         curvature = self.inverse_costs / np.maximum(seconds, 1 / FAR)
         if not self.quadratic:

@@ -70,6 +70,7 @@ class Separable(KnownDomain):
         mean = float(np.mean(np.abs(self.costs * rise)[self.costs > 0])) / (2 * spread**2)
         return mean if 0 < mean < np.inf else super().stiffness
 
+    @np.errstate(over="ignore")
     def risk(self, t: Array, error: Array | None) -> Rounded:
         losses = self._losses(t)
         value = float(np.vdot(self.costs, losses))
@@ -136,6 +137,11 @@ class Separable(KnownDomain):
             return None
         plain = Unpenalised.plain(self.shape[1], self.has_intercept)
         return Separable(self.loss, self.targets, self.costs, plain)
+
+    def why_no_program(self) -> str | None:
+        if is_built_in(self.loss) or self.loss.is_disciplined(self.targets[0]):
+            return None
+        return f"cvxpy cannot prove {self.loss} convex by its DCP rules. Use method='auto'."
 
     def risk_term(self, t: "cp.Expression") -> Term:
         used = self.costs > 0

@@ -27,7 +27,7 @@ _NEWTON_STEPS = 200
 _OFFSET_STEPS = 50
 _PROXIMAL_STEPS = 30
 _CG_STEPS = 500
-_FORCING = 0.03  # of its residual, to which a Newton system is solved
+_FORCING = 0.2  # of its residual, to which a Newton system is solved
 _LENGTHS = 0.5 ** np.arange(50)
 _ROUNDING = 1e-14  # a relative rise that is not held against a step
 _FLAT = 1e-12  # of a typical curvature: L does not depend on β in a direction with less
@@ -125,6 +125,19 @@ def newton(
         a = a + length * d
         Ka = Ka + length * Kd
         beta = local.beta + length * follows
+
+
+def carried_over(
+    fit: Smooth, kernel: Product, Ka: Array, local: Local
+) -> tuple[Array, Array, Array]:
+    """a, Ka and β after a Newton step with the `local` model of an earlier kernel's solution.
+
+    The new kernel may throw the predictions far off, where their own Hessian says little.
+    """
+    drift = Ka + fit.unpenalised.offset(local.beta) - local.t
+    residual = -local.hessian(drift)
+    d, Kd = _conjugate_gradients(kernel, local.hessian, residual, kernel(residual))
+    return local.alpha + d, Ka + Kd, local.beta + local.response(drift + Kd)
 
 
 def at_best_offsets(fit: Smooth, f: Array, beta: Array) -> Local:

@@ -27,7 +27,7 @@ _AMPLE = 2  # times the excess that the inner variables must hold, to absorb it 
 
 
 class Expansion(NamedTuple):
-    """g about some alpha.
+    """g about `alpha`.
 
     Attributes:
         gains: Its values.
@@ -35,6 +35,7 @@ class Expansion(NamedTuple):
         slope, curvature: A finite slope, without the part of the task's `kink`; and −g″.
     """
 
+    alpha: Array
     gains: Array
     rise: Array
     fall: Array
@@ -99,7 +100,7 @@ class Task(ABC):
         side."""
 
     @abstractmethod
-    def piece(self, alpha: Array, about: Expansion, t: Array, index: Indices) -> Piece:
+    def piece(self, about: Expansion, t: Array, index: Indices) -> Piece:
         """For these examples, on the side to which their predictions t draw them."""
 
     @cached_property

@@ -115,6 +115,13 @@ class Loss(Formula):
             return str(reason)
         return None
 
+    def is_disciplined(self, y: Array) -> bool:
+        """Whether cvxpy can prove the formula convex, as its programs need."""
+        try:
+            return bool(self._expression(checks.spread(y))[0].is_convex())
+        except NotImplementedError:
+            return False
+
     def verify(self, y: Array) -> None:
         """Raise ValueError if a user's closed forms, on which the certificate rests, are wrong."""
         if not all(is_ours(getattr(type(self), name)) for name in ("conjugate", "domain")):

@@ -25,6 +25,8 @@ _BESIDE = 1e3 * EPSILON  # a jump in the slope is a kink if it exceeds the rise 
 # left. So it always ends.
 _FREE_STEPS = 20
 _ROOT_STEPS = _FREE_STEPS + 2 * _HALVINGS
+_CONVERGED = 1e-10  # a Newton step, relative to the distance from where l″ may be singular
+_LONG = 0.1  # likewise
 _SAME_SLOPE = 8 * EPSILON
 # A slope that l only approaches has no witness, and far out zt − l(t) is all rounding. So the
 # witness is that of a slope which lies this much further in.
@@ -80,7 +82,11 @@ class Curve:
         last = np.where(np.isinf(ends[1]), np.maximum(ends[0], 0) + _REACH * sizes, ends[1])
         edges = _edges(derivatives, first, last)
         pieces = _pieces(derivatives, edges, sizes)
-        if (needless := _needless(pieces)).any():
+        needless = _needless(pieces)
+        self._knots = np.reshape(
+            [self._knot(t) for t in edges[1:-1][needless]], (-1, 3, len(sizes))
+        )
+        if needless.any():
             edges = np.delete(edges, 1 + np.flatnonzero(needless), axis=0)
             pieces = _pieces(derivatives, edges, sizes)
 
@@ -89,6 +95,11 @@ class Curve:
         self.z = _vertex_slopes(self.t, pieces, slopes)
         self.seconds = np.full((len(t) - 1, len(sizes)), np.inf)
         self.seconds[1::2] = pieces.seconds
+        if not self.quadratic:  # l″ may vanish at the minimum, and solvers start there
+            zero = np.zeros(len(sizes))
+            t, below, above = self._knot(self.witness(zero, segments(self.z, zero)[0]).t)
+            knot = [t, np.minimum(below, 0), np.maximum(above, 0)]
+            self._knots = np.append(self._knots, [knot], axis=0)
 
     @property
     def quadratic(self) -> bool:
@@ -101,25 +112,29 @@ class Curve:
         return z * witness.t - witness.value
 
     @np.errstate(all="ignore")
-    def witness(self, z: Array, segment: Indices, guess: Array | None = None) -> Witness:
-        """Where on the given segments the slope is z."""
-        low, high = (np.clip(pick(self.t, segment + k), -FAR, FAR) for k in (0, 1))
-        least, most = (pick(self.z, segment + k) for k in (0, 1))
-        at_start = (z <= least) & (low > -FAR)
-        at_stop = (z >= most) & (high < FAR) & ~at_start
-        low, high = np.where(at_stop, high, low), np.where(at_start, low, high)
-        inset = np.minimum(_INSIDE * np.abs(z), (most - least) / 2)
-        z = np.minimum(np.maximum(z, least + inset), most - inset)
-        t = np.clip(np.zeros(len(z)) if guess is None else guess, low, high)
-        strides = np.full((2, len(z)), np.inf)
+    def witness(
+        self, z: Array, segment: Indices, guess: Array | None = None, known: Array | None = None
+    ) -> Witness:
+        """Where on the given segments the slope is z. The mask `known` marks exact guesses."""
+        bracket = np.clip([pick(self.t, segment), pick(self.t, segment + 1)], -FAR, FAR)
+        slopes = np.array([pick(self.z, segment), pick(self.z, segment + 1)])
+        z = _narrow(z, self._knots, bracket, slopes)
+        t = np.clip(np.zeros(len(z)) if guess is None else guess, *bracket)
+        ends = bracket.copy()
+        if known is not None:
+            bracket[:, known] = t[known]
+        strides = np.full(len(z), np.inf)
         for step in range(_ROOT_STEPS):
             at = self.derivatives(t)
             halve = step >= _FREE_STEPS and step % 2 == 0
-            if _approach(
-                z, at.value, at.first, at.second, self.sizes, t, low, high, strides, halve
-            ):
+            if _approach(z, *at[:3], self.sizes, ends, slopes, halve, t, bracket, strides):
                 break
         return Witness(t, at.value, np.where(segment % 2 == 0, np.inf, at.second))
+
+    def _knot(self, t: Array) -> Array:
+        """A point inside a piece at which l″ may be zero or infinite, and the slopes beside it."""
+        beside = _SAME_SLOPE * np.abs(t)
+        return np.array([t, self.derivatives(t - beside).first, self.derivatives(t + beside).first])
 
 
 @compiled_as_written
@@ -246,12 +261,6 @@ def _middle(a: float, b: float) -> float:
 
 
 @compiled_as_written
-def _between(low: float, high: float, t: float, reach: float) -> float:
-    """The middle of the bracket, but no further than `reach` from t."""
-    return min(max(low / 2 + high / 2, t - reach), t + reach)
-
-
-@compiled_as_written
 def _middles(a: Array, b: Array) -> Array:
     out = np.empty(len(a))
     for i in range(len(a)):
@@ -260,40 +269,70 @@ def _middles(a: Array, b: Array) -> Array:
 
 
 @compiled_as_written
-def _approach(
-    z: Array, value: Array, first: Array, second: Array, sizes: Array,
-    t: Array, low: Array, high: Array, strides: Array, halve: bool,
-) -> bool:  # fmt: skip
-    """One step towards l′(t) = z, in place. True if no t had to move.
+def _narrow(z: Array, knots: Array, bracket: Array, slopes: Array) -> Array:
+    """Narrow each `bracket` of t and its `slopes` in place, and give the slopes to search for."""
+    wanted = np.empty(len(z))
+    for i in range(len(z)):
+        if z[i] <= slopes[0, i] and bracket[0, i] > -FAR:
+            bracket[1, i] = bracket[0, i]
+        elif z[i] >= slopes[1, i] and bracket[1, i] < FAR:
+            bracket[0, i] = bracket[1, i]
+        inset = min(_INSIDE * abs(z[i]), (slopes[1, i] - slopes[0, i]) / 2)
+        wanted[i] = min(max(z[i], slopes[0, i] + inset), slopes[1, i] - inset)
+        for t, below, above in knots[:, :, i]:
+            if bracket[0, i] < t < bracket[1, i]:
+                if wanted[i] >= below:
+                    bracket[0, i] = t
+                    slopes[0, i] = (below + above) / 2
+                if wanted[i] <= above:
+                    bracket[1, i] = t
+                    slopes[1, i] = (below + above) / 2
+    return wanted
 
-    It is Newton's, unless that leaves the bracket or is not converging.
+
+@compiled_as_written
+def _approach(
+    z: Array, value: Array, first: Array, second: Array, sizes: Array, ends: Array, slopes: Array,
+    halve: bool, t: Array, bracket: Array, strides: Array,
+) -> bool:  # fmt: skip
+    """One step towards l′(t) = z, which changes the last three arrays. True if no t had to move.
+
+    l″ is regular between the `ends`, where l′ has the `slopes`. A long step takes l′ for a power of
+    the distance from the nearer end, and a short one is Newton's.
     """
     finished = True
     for i in range(len(z)):
         excess = first[i] - z[i]
-        typical = abs(z[i]) + abs(value[i]) / (sizes[i] + abs(t[i]))
-        if low[i] == high[i] or (abs(excess) <= _SAME_SLOPE * typical < np.inf):
+        size = max(sizes[i], abs(t[i]))
+        if bracket[0, i] == bracket[1, i]:
             continue
-        too_far = excess > 0 or (np.isnan(excess) and t[i] - low[i] > high[i] - t[i])
-        if too_far:
-            high[i] = t[i]
-        else:
-            low[i] = t[i]
-        following = t[i] - excess / second[i]
+        nearer = 0 if t[i] - ends[0, i] < ends[1, i] - t[i] else 1
+        distance = t[i] - ends[nearer, i]
+        step = -excess / second[i]
+        matches = abs(excess) <= _SAME_SLOPE * (abs(z[i]) + abs(value[i]) / size) < np.inf
+        if matches or (abs(step) < _CONVERGED * min(abs(distance), size) and second[i] < np.inf):
+            bracket[:, i] = t[i]
+            continue
+        too_far = excess > 0 or (np.isnan(excess) and t[i] - bracket[0, i] > bracket[1, i] - t[i])
+        bracket[1 if too_far else 0, i] = t[i]
+        low, high = bracket[:, i]
+
+        rise = first[i] - slopes[nearer, i]
+        if abs(step) > _LONG * min(abs(distance), size) and np.isfinite(rise):
+            growth = np.log((z[i] - slopes[nearer, i]) / rise) * rise / (second[i] * distance)
+            step = distance * np.expm1(growth)
+        following = t[i] + step
         if following == t[i]:
             following = np.nextafter(t[i], -np.inf if too_far else np.inf)
-        stride = abs(following - t[i])
-        size = max(sizes[i], abs(t[i]))
-        if not (low[i] < following < high[i] and 2 * stride <= strides[0, i]):
-            following = _between(low[i], high[i], t[i], size * max(2, size / sizes[i]))
-            stride = np.inf
-        if halve:
-            following = _middle(low[i], high[i])
-        if following == low[i] or following == high[i]:
-            low[i] = high[i] = t[i]
+        if not low < following < high or strides[i] / 2 < abs(step) < 2 * strides[i]:
+            following = low / 2 + high / 2
+            step = np.inf
+        reach = size * max(2, size / sizes[i])
+        following = _middle(low, high) if halve else min(max(following, t[i] - reach), t[i] + reach)
+        if not low < following < high:
+            bracket[:, i] = t[i]
             continue
-        strides[0, i] = strides[1, i]
-        strides[1, i] = stride
+        strides[i] = abs(step)
         t[i] = following
         finished = False
     return finished

@@ -84,6 +84,10 @@ class JointLoss(Formula):
                 "the formula of a JointLoss must give a scalar cvxpy expression: sum over the "
                 "examples, or use CustomLoss"
             )
+        if any(np.isnan(np.sum(leaf.value)) for leaf in value.constants()):
+            raise ValueError(
+                "the formula holds NaN: check that y lies in the domain of its logarithms and roots"
+            )
         if not value.is_convex():
             raise ValueError(f"cvxpy cannot prove the loss convex in t; {DCP_ADVICE}")
         return at_present(value).reshape((), order="C")

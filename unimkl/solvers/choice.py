@@ -88,12 +88,15 @@ def choose(
         if not STEPS[name].why_not(norm, M)
     ]
     T, n = fit.shape
-    if (M + T - 1) * T * n**2 <= _SMALL and inner is None and _keeps_time(options.backend):
+    small = (M + T - 1) * T * n**2 <= _SMALL
+    if small and inner is None and _keeps_time(options.backend) and not fit.why_no_program():
         stages.append(Stage(Reference("cvxpy-dual", options.backend, options.max_iter)))
     return stages
 
 
 def _reference(program: str, options: Options, norm: Regulariser, M: int, fit: DataFit) -> Stage:
+    if obstacle := fit.why_no_program():
+        raise ValueError(obstacle)
     if not _keeps_time(options.backend):
         raise ValueError(
             f'{options.backend} cannot keep a time_limit. Use backend="clarabel", or max_iter.'

@@ -30,6 +30,7 @@ _ADVICE = {
     Status.INDEFINITE: "The kernels have too few digits for this C: lower C or use exact kernels.",
     Status.STALLED: "Rounding is probably the limit: raise tol, lower C or normalise the kernels.",
 }
+_NO_DIGIT = 0.5  # a gap at which the bounds agree in nothing
 _FINAL = (Status.OPTIMAL, Status.TIME_LIMIT, Status.INDEFINITE)  # no other method would do better
 
 
@@ -129,8 +130,11 @@ def warn_if_short(solution: Solution, tol: float) -> None:
     shortfall = f"at a duality gap of {solution.gap:.2g}, above tol={tol:g}"
     if solution.gap <= tol:
         shortfall = f"before it could certify the kernel weights to tol={tol:g}"
+    advice = _ADVICE[solution.status]
+    if solution.covariate_coef is not None and solution.gap > _NO_DIGIT:
+        advice += " Or the covariates alone fit y perfectly, which leaves nothing to learn."
     warnings.warn(
-        f"{solution.method} stopped ({solution.status}) {shortfall}. {_ADVICE[solution.status]}",
+        f"{solution.method} stopped ({solution.status}) {shortfall}. {advice}",
         ConvergenceWarning,
         stacklevel=3,
     )

@@ -94,10 +94,9 @@ class Trend(NamedTuple):
     greatest_dual: float = -np.inf
 
     def after(self, found: Certificate) -> "Trend":
-        gain = np.fmax(self.least_primal - found.primal, found.dual - self.greatest_dual)
+        gain = max(self.least_primal - found.primal, found.dual - self.greatest_dual)
         notable = _GAIN * min(found.gap, _WIDE_GAP) ** 2 + _ROUNDING
-        nearest = found.primal if found.primal < np.inf else found.dual
-        gained = gain > notable * abs(nearest - self.baseline)
+        gained = found.gap < np.inf and gain > notable * abs(found.primal - self.baseline)
         return Trend(
             baseline=self.baseline,
             error=found.error,

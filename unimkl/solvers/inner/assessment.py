@@ -49,6 +49,7 @@ class Assessment(NamedTuple):
     worst: float
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def assess(
     task: Task, alpha: Array, outputs: Array, margin: float = 0.0, near: Expansion | None = None
 ) -> Assessment:
@@ -60,8 +61,7 @@ def assess(
     violation = np.maximum(rise - intercept, intercept - fall)
 
     t = outputs + intercept
-    with np.errstate(over="ignore", invalid="ignore"):
-        losses = task.losses(t)
+    losses = task.losses(t)
     outside = not math.isfinite(losses.sum())
     if outside:
         stand_ins = about.gains - alpha * t + np.abs(violation) * (np.abs(alpha) + task.costs)

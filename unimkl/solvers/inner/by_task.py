@@ -32,9 +32,9 @@ _SPARE_ROUNDS = 3
 _RISING = 1e-3
 # At a hard margin, rounding f to the wrong side of a kink costs C times as much as to the right
 # side. If the costs exceed `_HARD`·tol·‖alpha‖₁, `_MARGIN_SHARE` of tol is spent on aiming past it.
-# The end of a loss's domain is such a kink at any C.
 _HARD = 1e9
 _MARGIN_SHARE = 0.02
+_CLEARANCE = 0.3  # of the target gap, which is spent on keeping inside a loss's domain
 
 
 class Effort(NamedTuple):
@@ -87,8 +87,9 @@ class ByTask(InnerSolver, Generic[Carry]):
             target = goal.gap(point.primal, point.dual, point.form)
             target = max(target, 2 * effort.margin * point.mass)
             reached = gap <= target and (done > 0 or goal.accuracy > _UNMEASURABLE)
-            if point.outside and effort.margin:
-                reached = False
+            if task.restricted and point.mass:
+                reached &= not point.outside
+                point = point._replace(margin=_CLEARANCE * target / point.mass)
             if reached or time.time() > goal.deadline or _runs_away(task, point, goal):
                 break
             patience = patience.after(point)
@@ -138,7 +139,7 @@ def _runs_away(task: Task, point: Assessment, goal: Goal) -> bool:
 
 
 def _hard_margin(task: Task, point: Assessment, tol: float) -> float:
-    hard = task.restricted or (not task.smooth and _HARD * tol * point.mass < task.costs.sum())
+    hard = not task.smooth and task.quadratic and _HARD * tol * point.mass < task.costs.sum()
     if not (hard and point.mass):
         return 0.0
     return _MARGIN_SHARE * tol * abs(point.dual) / point.mass
@@ -151,9 +152,7 @@ def _result(fit: DataFit, points: list[Assessment], memory: object) -> InnerResu
         beta=np.array([[point.intercept] for point in points]),
         lower=sum(point.dual for point in points),
         upper=sum(point.primal for point in points),
-        curvature=FreeExamples(
-            [_freedom(point) for point in points], fit.smooth, fit.has_intercept
-        ),
+        curvature=FreeExamples([_freedom(point) for point in points], fit.has_intercept),
         memory=memory,
     )
 

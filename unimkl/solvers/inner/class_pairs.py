@@ -61,7 +61,7 @@ class ClassPairs(InnerSolver):
             outputs += kernel.multiply(index[changed], change[:, changed])
             alpha[:, index] = own
         points = _freedom(alpha, upper, fit.own - outputs, outputs)
-        curvature = FreeExamples(points, smooth=False, has_intercept=False)
+        curvature = FreeExamples(points, has_intercept=False)
         return InnerResult(alpha, outputs, np.zeros((len(alpha), 1)), dual, primal, curvature)
 
 

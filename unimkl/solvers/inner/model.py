@@ -32,7 +32,7 @@ class QuadraticModel(NamedTuple):
 def model_at(task: Task, point: Assessment, index: Indices) -> QuadraticModel:
     """Its arrays are copies."""
     t = point.outputs + point.intercept
-    slope, curvature, lower, upper = task.piece(point.alpha, point.about, t, index)
+    slope, curvature, lower, upper = task.piece(point.about, t, index)
     slope = slope - point.outputs[index] - point.intercept
     return QuadraticModel(curvature, slope, point.alpha[index], lower, upper, point.about.kink)
 

@@ -9,7 +9,7 @@ import numpy as np
 from unimkl.arrays import Array
 from unimkl.banks import Operator
 from unimkl.fits import DataFit
-from unimkl.fits.smooth import Local, Smooth, newton
+from unimkl.fits.smooth import Local, Smooth, carried_over, newton
 from unimkl.solvers.inner.base import Goal, InnerResult, InnerSolver, InnerStart
 from unimkl.solvers.inner.curvature import Freedom, FreeExamples
 
@@ -28,15 +28,14 @@ class NewtonCG(InnerSolver):
     def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
         fit = cast(Smooth, fit)
         T, n = fit.shape
-        beta = (
-            np.zeros((T, 1 + fit.unpenalised.rank))
-            if start.memory is None
-            else cast(Array, start.memory)
-        )
         multiply = partial(kernel.multiply, np.arange(n))
+        model = start.alpha, start.outputs, np.zeros((T, 1 + fit.unpenalised.rank))
+        earlier = cast(Local | None, start.memory)
+        if earlier is not None and np.array_equal(earlier.alpha, start.alpha):
+            model = carried_over(fit, multiply, start.outputs, earlier)
         best = None
         idle = 0
-        for local, outputs in newton(fit, multiply, start.alpha, start.outputs, beta):
+        for local, outputs in newton(fit, multiply, *model):
             found = _result(fit, local, outputs)
             idle = 0 if best is None or _improves(found, best) else idle + 1
             if best is None or not idle or _gap(found) < _gap(best):
@@ -77,6 +76,6 @@ def _result(fit: Smooth, local: Local, outputs: Array) -> InnerResult:
         beta=beta,
         lower=local.gain.value - forms.sum() / 2 - fit.baseline,
         upper=fit.value(outputs + fit.unpenalised.offset(beta)) + forms.sum() / 2 - fit.baseline,
-        curvature=FreeExamples(points, smooth=True, has_intercept=True),
-        memory=local.beta,
+        curvature=FreeExamples(points, has_intercept=True),
+        memory=local,
     )
