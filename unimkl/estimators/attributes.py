@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from unimkl.arrays import Array, Indices
-from unimkl.estimators.expansion import alphas, intercepts
+from unimkl.estimators.expansion import alphas, covariate_coefs, intercepts
 from unimkl.estimators.fitted import Fitted
 from unimkl.estimators.precomputed import Precomputed
 from unimkl.kernels import Kernel
@@ -72,12 +72,19 @@ class FittedAttributes(BaseEstimator):
     @property
     def dual_coef_(self) -> Array:
         coef = alphas(self._fitted.solutions).take(self.support_, axis=1)
-        return (coef.T * self._fitted.coding.unit).T
+        return self._fitted.coding.scaled(coef.T).T
 
     @property
     def intercept_(self) -> Array:
         coding = self._fitted.coding
-        return intercepts(self._fitted.solutions) * coding.unit + coding.origin
+        return coding.scaled(intercepts(self._fitted.solutions)) + coding.origin
+
+    @property
+    def covariate_coef_(self) -> Array:
+        fitted = self._fitted
+        if fitted.layout.covariates is None:
+            raise AttributeError("The model was fitted without covariates.")
+        return fitted.coding.shaped(fitted.coding.scaled(covariate_coefs(fitted.solutions))).T
 
     @property
     def duality_gap_(self) -> float:

@@ -18,6 +18,7 @@ from unimkl.banks.normalisation import check_normalisation
 from unimkl.banks.planning import KernelNames, checked_kernels
 from unimkl.estimators.attributes import FittedAttributes
 from unimkl.estimators.computed import Computed, default_kernels, fitted_kernels
+from unimkl.estimators.covariates import covariate_values
 from unimkl.estimators.fitted import Fitted
 from unimkl.estimators.inputs import Layout, new_rows, training_rows
 from unimkl.estimators.posed import Posed
@@ -27,8 +28,9 @@ from unimkl.estimators.targets import Coding, Targets
 from unimkl.estimators.tasks import Setting, solve_separately
 from unimkl.estimators.unsupplied import require_supplied
 from unimkl.kernels import Kernel
+from unimkl.kernels.columns import Columns
 from unimkl.labels import aligned
-from unimkl.losses import Loss
+from unimkl.losses import JointLoss, Loss
 from unimkl.norms import LpWeights, Norm
 from unimkl.problem import Problem
 from unimkl.runtime import Deadline, until
@@ -47,6 +49,8 @@ class BaseMKL(FittedAttributes):
             standardised columns.
         norm: Any norm of `unimkl.norms`, in place of `LpWeights(p)`.
         normalize: "multiplicative", "trace", "spherical" or None.
+        covariates: Columns of X, chosen as a kernel's are, that enter linearly and unpenalised.
+            The default kernels leave them out.
         method: As in `solve`, and so are `tol`, `interleaved`, `backend`, `max_iter` and
             `verbose`.
         time_limit: Seconds for the whole of `fit`. With no model by then, it raises `TimeoutError`.
@@ -59,6 +63,8 @@ class BaseMKL(FittedAttributes):
         kernels_: The kernels, with the widths and origins that they took from the training rows.
         kernel_names_: A name for each kernel.
         support_, dual_coef_, intercept_: As in `SVC`, with a row for each task.
+        covariate_coef_: The covariates' coefficients, in the units of X and of the decision
+            values: (covariates,), or (tasks, covariates) if those values are a matrix.
         duality_gap_: The certified relative gap; the largest, if there are several.
         solution_: The `Solution` of `problem(X, y)`, or a list of them if not `joint`.
         n_iter_: The number of weight steps.
@@ -68,6 +74,7 @@ class BaseMKL(FittedAttributes):
     _: KW_ONLY
     norm: Norm | None = None
     normalize: str | None = "multiplicative"
+    covariates: Columns = None
     method: str | WeightStep = "auto"
     tol: float = 1e-4
     interleaved: bool = True
@@ -108,7 +115,8 @@ class BaseMKL(FittedAttributes):
     def contributions(self, X: Data) -> Array:
         """Each kernel's part of the decision values: (rows, M), or (rows, M, tasks).
 
-        Their sum over axis 1, plus `intercept_`, is the decision function.
+        Their sum over axis 1, plus `intercept_` and any `Z @ covariate_coef_.T`, is the decision
+        function.
         """
         return self._fitted.contributions(self._new_rows(X))
 
@@ -124,14 +132,14 @@ class BaseMKL(FittedAttributes):
 
     # What each kind of estimator defines.
 
-    def _loss(self) -> Loss:
+    def _loss(self) -> Loss | JointLoss:
         raise NotImplementedError
 
-    def _targets(self, y: Data, weight: Array) -> Targets:
+    def _targets(self, y: Data, weight: Array, covariates: Array | None) -> Targets:
         """What the solver is to fit, and how its values turn into outputs."""
         raise NotImplementedError
 
-    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Setting]:
+    def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Norm) -> list[Setting]:
         """One for each set of kernel weights."""
         raise NotImplementedError
 
@@ -164,8 +172,9 @@ class BaseMKL(FittedAttributes):
         norm = LpWeights(cast(float, self.p)) if self.norm is None else self.norm
         rows, layout = self._training_rows(X)
         y, sample_weight = self._aligned(rows, y, sample_weight)
-        targets = self._targets(y, row_weights(sample_weight, rows.shape[0]))
-        source = self._source(rows, targets.weight)
+        Z = None if layout.covariates is None else covariate_values(rows, layout.covariates)
+        targets = self._targets(y, row_weights(sample_weight, rows.shape[0]), Z)
+        source = self._source(rows, layout, targets.weight)
         tasks = self._tasks(targets, loss, norm)
         tasks[0].check(source.M, self._options())
         bank = source.bank(rows, self.normalize, targets.weight, self.cache_size)
@@ -202,7 +211,12 @@ class BaseMKL(FittedAttributes):
 
     def _training_rows(self, X: Data) -> tuple[Data, Layout]:
         if not self._precomputed:
-            return training_rows(X, self._given_kernels())
+            return training_rows(X, self._given_kernels(), self.covariates)
+        if self.covariates is not None:
+            raise ValueError(
+                "covariates chooses columns of X, but with kernels='precomputed' X holds only "
+                "kernels. Use Problem(kernels, y, covariates=Z)."
+            )
         stack = as_stack(X)
         return stack.symmetric() if stack.square else stack, Layout()
 
@@ -212,11 +226,11 @@ class BaseMKL(FittedAttributes):
             return [y, sample_weight]
         return aligned(as_stack(X).labels, y=y, sample_weight=sample_weight)
 
-    def _source(self, rows: Data, weight: Array) -> Computed | Precomputed:
+    def _source(self, rows: Data, layout: Layout, weight: Array) -> Computed | Precomputed:
         if self._precomputed:
             return Precomputed.of(rows, self.normalize == "spherical")
         if (given := self._given_kernels()) is None:
-            return Computed(default_kernels(rows, weight), self.normalize)
+            return Computed(default_kernels(rows, weight, layout.covariates), self.normalize)
         shiftable = self._intercept_absorbs_shifts() and self.normalize in ("multiplicative", None)
         return Computed(fitted_kernels(given, rows, weight, shiftable), self.normalize)
 
@@ -269,16 +283,20 @@ class BaseMKL(FittedAttributes):
         return tags
 
 
-def chosen_loss(loss: object, names: Mapping[str, type[Loss]], targets: tuple[str, ...]) -> Loss:
+def chosen_loss(
+    loss: object, names: Mapping[str, type[Loss | JointLoss]], targets: tuple[str, ...]
+) -> Loss | JointLoss:
     """A loss from an object or a name. None is the first name."""
     if loss is None:
         loss = next(iter(names))
     if isinstance(loss, str) and loss in names:
         return names[loss]()
-    if isinstance(loss, Loss) and loss.targets in targets:
+    if isinstance(loss, Loss | JointLoss) and loss.targets in targets:
         return loss
+    reason = f", whose targets are {loss.targets!r}" if isinstance(loss, Loss | JointLoss) else ""
     raise ValueError(
-        f"loss must be one of {tuple(names)} or a loss object for such targets, not {loss!r}."
+        f"loss must be one of {tuple(names)} or a loss object for such targets, not {loss!r}"
+        f"{reason}."
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, softmax
+from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d, compute_class_weight
 from sklearn.utils.metaestimators import available_if
@@ -13,22 +13,47 @@ from sklearn.utils.metaestimators import available_if
 from unimkl.arrays import Array, Data
 from unimkl.estimators.base import chosen_loss
 from unimkl.estimators.supervised import Supervised
-from unimkl.estimators.targets import Coding, Targets, checked_targets
-from unimkl.losses import Hinge, Logistic, Loss, Squared, SquaredHinge
+from unimkl.estimators.targets import Coding, Targets, checked_targets, is_elementwise
+from unimkl.losses import (
+    CrammerSinger,
+    Hinge,
+    JointLoss,
+    Logistic,
+    Loss,
+    Multinomial,
+    Squared,
+    SquaredHinge,
+)
 from unimkl.parameters import has_formula_of
 
-_LOSSES = {"hinge": Hinge, "squared_hinge": SquaredHinge, "logistic": Logistic, "squared": Squared}
+_LOSSES: dict[str, type[Loss | JointLoss]] = {
+    "hinge": Hinge,
+    "squared_hinge": SquaredHinge,
+    "logistic": Logistic,
+    "squared": Squared,
+    "multinomial": Multinomial,
+    "crammer_singer": CrammerSinger,
+}
 
 
-def _is_logistic(model: "Classification") -> bool:
-    return has_formula_of(model.loss, Logistic) or model.loss == "logistic"
+def _is_multiclass(loss: object) -> bool:
+    """Of a loss or its name, which need not be valid."""
+    return getattr(_LOSSES.get(loss) if isinstance(loss, str) else loss, "targets", "") == "classes"
+
+
+def _has_probabilities(model: "Classification") -> bool:
+    named = model.loss in ("logistic", "multinomial")
+    return named or has_formula_of(model.loss, Logistic) or has_formula_of(model.loss, Multinomial)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Classification(ClassifierMixin, Supervised):
-    """One task of -1 against +1 for two classes, and otherwise one for each class or label."""
+    """One task of -1 against +1 for two classes, and otherwise one for each class or label.
 
-    loss: Loss | str | None = "hinge"
+    A multiclass loss instead takes the classes' numbers, and has a prediction for each class.
+    """
+
+    loss: Loss | JointLoss | str | None = "hinge"
     class_weight: Mapping[Hashable, float] | str | None = None
 
     @property
@@ -38,7 +63,7 @@ class Classification(ClassifierMixin, Supervised):
         return classes
 
     def decision_function(self, X: Data) -> Array:
-        """(rows,), positive for `classes_[1]`; or (rows, classes), each against the rest."""
+        """(rows,), positive for `classes_[1]`; or (rows, classes), with a score for each."""
         return self._decision_values(X)
 
     def predict(self, X: Data) -> Array:
@@ -48,37 +73,60 @@ class Classification(ClassifierMixin, Supervised):
         chosen = np.where(scores > 0, 1, 0) if scores.ndim == 1 else scores.argmax(axis=1)
         return self.classes_[chosen]
 
-    @available_if(_is_logistic)
+    @available_if(_has_probabilities)
     def predict_proba(self, X: Data) -> Array:
-        """Class probabilities, for the logistic loss. Multiclass ones are scaled to sum to 1."""
+        """Class probabilities, for the logistic and the multinomial loss."""
+        return np.exp(self.predict_log_proba(X))
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Data) -> Array:
+        """Their logarithms. Those of classes against the rest are first scaled to sum to 1."""
         scores = self._decision_values(X)
-        if self._fitted.coding.indicator is not None:
-            return expit(scores)
+        coding = self._fitted.coding
+        if coding.indicator is not None:
+            return log_expit(scores)
         if scores.ndim == 1:
-            return expit(np.column_stack([-scores, scores]))
-        return softmax(log_expit(scores), axis=1)
+            return log_expit(np.column_stack([-scores, scores]))
+        return log_softmax(scores if coding.competing else log_expit(scores), axis=1)
 
     def score(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`."""
         return super().score(X, *self._aligned(X, y, sample_weight))
 
-    def _loss(self) -> Loss:
-        return chosen_loss(self.loss, _LOSSES, ("labels", "real"))
+    def _loss(self) -> Loss | JointLoss:
+        loss = chosen_loss(self.loss, _LOSSES, ("labels", "real", "classes"))
+        if loss.targets != "classes" and not is_elementwise(loss):
+            raise ValueError(
+                f"A classifier's loss takes one label of -1 or +1 at a time, or is a multiclass "
+                f"loss, but {loss} is neither. Code y yourself, and use MKLRegressor or Problem."
+            )
+        return loss
 
-    def _targets(self, y: Data, weight: Array) -> Targets:
+    def _targets(self, y: Data, weight: Array, covariates: Array | None) -> Targets:
         y = checked_targets(y, len(weight))
-        if y.ndim == 2 and y.shape[1] > 1:
-            return self._multilabel(y, weight)
+        coded = self._multilabel if y.ndim == 2 and y.shape[1] > 1 else self._one_label
+        return coded(y, weight)._replace(covariates=covariates)
+
+    def _one_label(self, y: Array, weight: Array) -> Targets:
         y = y if y.ndim == 1 else column_or_1d(y, warn=True)
         classes = _classes(y[weight > 0])
         self._check_tasks(len(classes), len(y))
         if self.class_weight is not None:
             weight = self._weighted(y, weight, classes)
-        signs = np.where(y[:, None] == classes, 1.0, -1.0)
+        members = y[:, None] == classes  # a row of no weight may be in none
         binary = len(classes) == 2
+        if _is_multiclass(self.loss):
+            coding = Coding(binary, classes=classes, competing=True)
+            return Targets(members.argmax(axis=1), weight, coding)
+        signs = np.where(members, 1.0, -1.0)
         return Targets(signs[:, 1] if binary else signs, weight, Coding(binary, classes=classes))
 
     def _multilabel(self, y: Array, weight: Array) -> Targets:
+        if _is_multiclass(self.loss):
+            raise ValueError(
+                f"{self._loss()} needs one class for each row, but y has shape {y.shape}. For "
+                "several labels a row, use a loss such as 'logistic' or 'hinge'."
+            )
         self._check_tasks(y.shape[1], len(y))
         if not np.isin(y, (0, 1)).all():
             raise ValueError(
@@ -105,7 +153,7 @@ class Classification(ClassifierMixin, Supervised):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_label = not _is_multiclass(self.loss)
         return tags
 
 
@@ -116,7 +164,8 @@ class MKLClassifier(Classification):
     Args:
         p: Kernel weights satisfy ‖theta‖_p ≤ 1: sparse at 1, all equal at infinity.
         C: The weight of the loss.
-        loss: "hinge", "squared_hinge", "logistic", "squared" or a loss object.
+        loss: "hinge", "squared_hinge", "logistic" or "squared", which fit each class against the
+            rest; "multinomial" or "crammer_singer", which fit all together; or a loss object.
         class_weight: "balanced", or a factor on the sample weights of each class.
         joint: Learn one set of kernel weights for all classes or labels, or else one for each.
         fit_intercept: Whether the model has an intercept.

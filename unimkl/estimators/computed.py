@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array, Data
+from unimkl.arrays import Array, Data, Indices
 from unimkl.banks import Bank, LearntKernel, kernel_bank
 from unimkl.banks.learnt import active_kernels
 from unimkl.frames import Frame, is_frame, native
@@ -91,9 +91,16 @@ def fitted_kernels(kernels: list[Kernel], X: Data, weight: Array, shiftable: boo
     return [kernel.fitted(training) for kernel in in_time(kernels)]
 
 
-def default_kernels(X: Data, weight: Array) -> list[Kernel]:
-    """Seven Gaussians on the standardised columns. Columns that do not vary are ignored."""
+def default_kernels(X: Data, weight: Array, covariates: Indices | None) -> list[Kernel]:
+    """Seven Gaussians on the standardised columns, but for covariates and constant ones."""
     variance = moments(X, weight).variance
+    if covariates is not None:
+        if len(np.unique(covariates)) == len(variance):
+            raise ValueError(
+                f"covariates takes every column of X (n_features={len(variance)}), which leaves "
+                "none for the default kernels. Choose fewer, or pass kernels."
+            )
+        variance[covariates] = 0
     varies = variance > 0
     factors = (1 / np.sqrt(np.where(varies, variance, np.inf))).tobytes()
     return [StandardisedGaussian(f / max(varies.sum(), 1), factors) for f in _FACTORS]

@@ -24,6 +24,12 @@ def intercepts(solutions: Sequence[Solution]) -> Array:
     return np.array([solution.intercept for solution in solutions]).ravel()
 
 
+def covariate_coefs(solutions: Sequence[Solution]) -> Array:
+    """(covariates, tasks), for solutions that have them."""
+    each = (solution.covariate_coef for solution in solutions)
+    return np.column_stack([coef for coef in each if coef is not None])
+
+
 def largest_weights(solutions: Sequence[Solution]) -> Array:
     """The most weight that any solution gives each kernel."""
     return np.max([solution.theta for solution in solutions], axis=0)

@@ -13,7 +13,8 @@ from scipy.stats import rankdata
 
 from unimkl.arrays import Array, Data
 from unimkl.estimators.computed import Computed
-from unimkl.estimators.expansion import Expansion, largest_weights, rows_needed
+from unimkl.estimators.covariates import covariate_values
+from unimkl.estimators.expansion import Expansion, covariate_coefs, largest_weights, rows_needed
 from unimkl.estimators.inputs import Layout
 from unimkl.estimators.precomputed import Precomputed
 from unimkl.estimators.targets import Coding
@@ -74,19 +75,24 @@ class Fitted:
 
     def outputs(self, rows: Data) -> Array:
         """The decision values of checked rows: (rows,), or (rows, tasks)."""
-        outputs = self._expansion(rows).T * self.coding.unit + self.coding.origin
-        return outputs[:, 0] if self.coding.is_vector else outputs
+        f = self._expansion(rows).T
+        if self.layout.covariates is not None:
+            f = f + covariate_values(rows, self.layout.covariates) @ covariate_coefs(self.solutions)
+        return self.coding.shaped(self.coding.scaled(f) + self.coding.origin)
 
     def contributions(self, rows: Data) -> Array:
         """Each kernel's part of `outputs`: (rows, M), or (rows, M, tasks)."""
-        terms = self._expansion.terms(rows).transpose(2, 0, 1) * self.coding.unit
-        return terms[:, :, 0] if self.coding.is_vector else terms
+        terms = self._expansion.terms(rows).transpose(2, 0, 1)
+        return self.coding.shaped(self.coding.scaled(terms))
 
     def check(self) -> None:
         """Raise ValueError unless the parts agree in size, as those from a file may not."""
         kernels = {len(solution.theta) for solution in self.solutions}
         if kernels | {len(self.names), len(self.scales)} != {self.source.M}:
             raise ValueError("the numbers of kernels and of their weights differ")
+        coefs = (solution.covariate_coef for solution in self.solutions)
+        if len({0 if each is None else len(each) for each in (self.layout.covariates, *coefs)}) > 1:
+            raise ValueError("the numbers of covariates and of their coefficients differ")
         if self.support is not None:
             held = [self.support.rows, *self.support.prepared.values()]
             counts = {rows.shape[0] for rows in held if rows is not None}

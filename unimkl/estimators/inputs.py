@@ -8,11 +8,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from unimkl.arrays import Array, Data
+from unimkl.arrays import Array, Data, Indices
+from unimkl.estimators.covariates import covariate_positions, covariate_values
 from unimkl.estimators.stack import KernelStack
 from unimkl.frames import Frame, native, objects, table
 from unimkl.kernels import Kernel
-from unimkl.kernels.columns import check_table
+from unimkl.kernels.columns import Columns, check_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +25,19 @@ class Layout:
         feature_names: Their names, if X was a data frame and all are text.
         labels: Their names of any type, if X was a data frame.
         all_numbers: Whether X must hold only numbers, as for the default kernels.
+        covariates: The positions of those that enter the model unpenalised, if any do.
     """
 
     width: int | None = None
     feature_names: Array | None = None
     labels: list[Hashable] | None = None
     all_numbers: bool = False
+    covariates: Indices | None = None
 
 
-def training_rows(X: Data, kernels: Sequence[Kernel] | None) -> tuple[Data, Layout]:
+def training_rows(
+    X: Data, kernels: Sequence[Kernel] | None, covariates: Columns
+) -> tuple[Data, Layout]:
     """X with a `shape` and rows to index, and its layout. No kernels means the default ones."""
     rows = _examples(X, kernels or [])
     seen = BaseEstimator()  # on which scikit-learn notes the columns
@@ -43,7 +48,10 @@ def training_rows(X: Data, kernels: Sequence[Kernel] | None) -> tuple[Data, Layo
         feature_names=getattr(seen, "feature_names_in_", None),
         labels=rows.names if isinstance(rows, Frame) else None,
         all_numbers=kernels is None,
+        covariates=covariate_positions(rows, covariates),
     )
+    if layout.covariates is not None:
+        covariate_values(rows, layout.covariates)  # whose error names the real cause
     return native(_checked(rows, layout)), layout
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from unimkl.arguments import instance
 from unimkl.arrays import Array, Data
 from unimkl.certificate import gap_floor
 from unimkl.estimators.base import BaseMKL, chosen_loss
 from unimkl.estimators.targets import Coding, Targets
 from unimkl.estimators.tasks import Setting
-from unimkl.losses import Loss, OneClass
+from unimkl.losses import JointLoss, Loss, OneClass
 from unimkl.norms import Norm
 from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
@@ -58,9 +59,15 @@ class MKLOneClass(OutlierMixin, BaseMKL):
     def _loss(self) -> Loss:
         if self.loss in (None, "one_class"):
             return OneClass(self.nu)
-        return chosen_loss(self.loss, {"one_class": OneClass}, ("none",))
+        loss = chosen_loss(self.loss, {"one_class": OneClass}, ("none",))
+        return instance("loss", loss, Loss, "OneClass(0.1)")
 
-    def _targets(self, y: Data, weight: Array) -> Targets:
+    def _targets(self, y: Data, weight: Array, covariates: Array | None) -> Targets:
+        if covariates is not None:
+            raise ValueError(
+                "MKLOneClass takes no covariates: only the penalty on f bounds its objective, so "
+                "an unpenalised term can leave it without a minimum. Give those columns a kernel."
+            )
         unit = weight.sum() / self._loss().costs(1.0, weight).sum()
         return Targets(np.ones(len(weight)), weight, Coding(is_vector=True, unit=unit))
 
@@ -85,5 +92,5 @@ class MKLOneClass(OutlierMixin, BaseMKL):
         rounding = _PREDICTION_ERROR * solution.theta @ bank.sizes
         return replace(coding, origin=coding.unit * max(rounding - edge - solution.intercept, 0.0))
 
-    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Setting]:
+    def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Norm) -> list[Setting]:
         return [Setting(loss, norm, targets.weight)]

@@ -1,15 +1,16 @@
 """What classifiers and regressors share: a loss on targets, which may have several columns."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unimkl.arguments import flag, positive
 from unimkl.estimators.base import BaseMKL
-from unimkl.estimators.targets import Targets
+from unimkl.estimators.targets import Targets, is_elementwise
 from unimkl.estimators.tasks import Setting
-from unimkl.losses import Loss
+from unimkl.losses import JointLoss, Loss
 from unimkl.norms import Norm
 from unimkl.problem import SOLVER_VECTORS, check_tasks
 
@@ -29,14 +30,29 @@ class Supervised(BaseMKL):
         def C(self) -> float:
             """A parameter, or the choice of cross-validation."""
 
-    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Setting]:
+    def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Norm) -> list[Setting]:
         C = positive("C", self.C)
         y = targets.y
         weight = targets.weight if targets.task_weights is None else targets.task_weights
-        if flag("joint", self.joint) or y.ndim == 1 or y.shape[1] == 1:
-            return [Setting(loss, norm, weight, y, C, self.fit_intercept)]
+        task = partial(
+            Setting,
+            loss,
+            norm,
+            C=C,
+            fit_intercept=self.fit_intercept,
+            covariates=targets.covariates,
+        )
+        if flag("joint", self.joint):
+            return [task(weight, y)]
+        if not is_elementwise(loss):
+            raise ValueError(
+                f"joint=False fits each class or target on its own, but {loss} treats them "
+                "together. Use joint=True, or another loss."
+            )
+        if y.ndim == 1 or y.shape[1] == 1:
+            return [task(weight, y)]
         columns = zip(y.T, np.broadcast_to(weight.T, y.T.shape), strict=True)
-        return [Setting(loss, norm, own, column, C, self.fit_intercept) for column, own in columns]
+        return [task(own, column) for column, own in columns]
 
     def _intercept_absorbs_shifts(self) -> bool:
         return bool(self.fit_intercept)

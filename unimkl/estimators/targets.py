@@ -1,23 +1,27 @@
 """Checked targets, as the solver sees them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array, Data
 from unimkl.frames import Frame, is_frame
+from unimkl.losses import JointLoss, Loss
 
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """How the solver's f stands for y. The estimator's decision values are `unit * f + origin`.
+    """How the solver's f stands for y. The estimator's decision values are `scaled(f) + origin`.
 
     Attributes:
-        is_vector: Whether f has one value for each row, and not a column for each task.
+        is_vector: Whether there is one decision value for each row, and not one for each task.
         classes: A classifier's classes.
         indicator: The NumPy type of y, if it was a multilabel matrix of 0 and 1.
+        competing: Whether f has a column for each class, of which only the differences count. If
+            `is_vector`, there are two, and the decision value is the second less the first.
+        logarithmic: Whether the decision values are the logarithms of the predictions.
     """
 
     is_vector: bool
@@ -25,18 +29,37 @@ class Coding:
     origin: float | Array = 0.0
     classes: Array | None = None
     indicator: str | None = None
+    competing: bool = False
+    logarithmic: bool = False
+
+    def scaled(self, part: Array) -> Array:
+        """What a part of f adds to the decision values. The tasks lie along the last axis."""
+        if self.competing and self.is_vector:
+            part = np.diff(part)
+        return part * self.unit
+
+    def shaped(self, values: Array) -> Array:
+        """Without their last axis, if `is_vector`."""
+        return values[..., 0] if self.is_vector else values
 
 
 class Targets(NamedTuple):
     """f is fitted to `y`.
 
     `weight` has one entry a row. `task_weights`, shaped like `y`, replaces it in the loss alone.
+    f has a linear term in any `covariates`.
     """
 
     y: Array
     weight: Array
     coding: Coding
     task_weights: Array | None = None
+    covariates: Array | None = None
+
+
+def is_elementwise(loss: Loss | JointLoss) -> TypeGuard[Loss]:
+    """Whether the loss compares each prediction with one entry of y, and with nothing else."""
+    return isinstance(loss, Loss) and loss.y_columns is None
 
 
 def checked_targets(y: Data, n: int) -> Array:

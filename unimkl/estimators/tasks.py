@@ -13,7 +13,7 @@ from unimkl.arrays import Array
 from unimkl.banks import Bank
 from unimkl.estimators.workers import spread
 from unimkl.fits import checked_sample, data_fit
-from unimkl.losses import Loss
+from unimkl.losses import JointLoss, Loss
 from unimkl.norms import Norm
 from unimkl.problem import Problem
 from unimkl.runtime import check_time, deadline, seconds_left, until
@@ -26,12 +26,13 @@ from unimkl.solvers.methods import Options, run
 class Setting:
     """A `Problem` without its kernels. Each has its own kernel weights."""
 
-    loss: Loss
+    loss: Loss | JointLoss
     norm: Norm
     sample_weight: Array
     y: Array | None = None
     C: float = 1.0
     fit_intercept: bool = True
+    covariates: Array | None = None
 
     def on(self, bank: Bank) -> Problem:
         return Problem(bank, **vars(self))
@@ -41,7 +42,7 @@ class Setting:
         if isinstance(self.norm, Norm) and M:
             self.norm.check(M)
             sample = checked_sample(
-                self.loss, len(self.sample_weight), self.y, self.sample_weight, None
+                self.loss, len(self.sample_weight), self.y, self.sample_weight, self.covariates
             )
             choose(options, data_fit(self.loss, sample, self.C, self.fit_intercept), self.norm, M)
 
