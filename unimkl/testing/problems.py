@@ -10,7 +10,7 @@ from unimkl.problem import Problem
 
 
 class ReferenceProblem(NamedTuple):
-    """A small problem, with its optimal objective, weights and intercept to seven decimals."""
+    """A small problem, with its optimal objective, weights and intercept."""
 
     problem: Problem
     objective: float
@@ -19,7 +19,7 @@ class ReferenceProblem(NamedTuple):
 
 
 def reference_problems() -> dict[str, ReferenceProblem]:
-    """Named problems with known answers, made of formulas that any language can reproduce."""
+    """Named problems with answers to seven decimals, from formulas that suit any language."""
     i = np.arange(1, 13)
     X = np.sin(np.outer(i, [1, 2, 3]))
     K = np.array([X @ X.T, np.exp(-((X[:, None] - X) ** 2).sum(axis=2)), (1 + X @ X.T) ** 2 / 4])
