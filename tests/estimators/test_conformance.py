@@ -15,6 +15,11 @@ from unimkl.estimators import (
 SMALL = {"Cs": (1.0, 3.0), "ps": (2.0,), "cv": 2}
 DEFAULTS = [MKLClassifier(), MKLRegressor(), MKLOneClass()]
 SEARCHES = [MKLClassifierCV(**SMALL), MKLRegressorCV(**SMALL)]
+VARIANTS = [
+    MKLClassifier(loss="multinomial"),
+    MKLRegressor(loss="poisson"),
+    MKLRegressor(covariates=[0]),
+]
 
 # SVC, SVR and OneClassSVM are excused from the same two. test_weights.py checks at a tight tol.
 REASON = "asks for predictions equal to 1e-7, but the solver stops at tol=1e-4"
@@ -23,7 +28,13 @@ EXCUSED = {
 }
 
 
-@parametrize_with_checks(DEFAULTS + SEARCHES, expected_failed_checks=lambda _: EXCUSED)
+def excused(estimator):
+    if estimator.loss == "poisson":
+        return EXCUSED | {"check_regressor_multioutput": "passes negative y, whatever the tags say"}
+    return EXCUSED
+
+
+@parametrize_with_checks(DEFAULTS + SEARCHES + VARIANTS, expected_failed_checks=excused)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -59,6 +59,14 @@ def test_the_attributes_give_the_decision_function(loss, classes):
     assert_allclose(model.decision_function(NEW), f.squeeze(), atol=1e-9)
 
 
+def test_two_classes_give_the_hinge_at_twice_the_cost():
+    X, _, y = sample()
+    model = MKLClassifier(KERNELS, loss="crammer_singer", C=0.5, fit_intercept=False, tol=1e-8)
+    found = model.fit(X, y).decision_function(NEW)
+    expected = model.set_params(loss="hinge", C=1).fit(X, y).decision_function(NEW)
+    assert_allclose(found, expected, atol=2e-3)
+
+
 def test_a_class_of_no_weight_is_dropped():
     X, _, y = sample(classes=4)
     kept = y != 1

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import PoissonRegressor, Ridge
 
 from tests.estimators.data import KERNELS, sample
-from unimkl import MKLRegressor, MKLRegressorCV
+from unimkl import MKLRegressor, MKLRegressorCV, load, save
 from unimkl.kernels import Linear
 from unimkl.losses import Cox, CustomLoss, JointLoss, Poisson
 
@@ -54,11 +54,13 @@ def test_a_loss_with_two_columns_has_one_prediction():
 
 
 @pytest.mark.parametrize("outputs", [None, 2])
-def test_a_joint_loss(outputs):
+def test_a_joint_loss(outputs, tmp_path):
     y = Z if outputs is None else np.column_stack([Z, X[:, 1]])
     loss = JointLoss(SQUARES.formula, outputs=outputs)
     model = MKLRegressor([Linear()], normalize=None, loss=loss, tol=1e-7).fit(X, y)
     assert_allclose(model.predict(NEW), Ridge(1).fit(X, y).predict(NEW), atol=1e-3)
+    save(model, tmp_path / "model")
+    assert_allclose(load(tmp_path / "model").predict(NEW), model.predict(NEW))
 
 
 def test_a_custom_loss_of_the_residual_can_be_standardised():

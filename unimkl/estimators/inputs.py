@@ -1,7 +1,7 @@
 """Reading an estimator's X when it holds rows of features."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from unimkl.arrays import Array, Data, Indices
-from unimkl.estimators.covariates import covariate_positions, covariate_values
+from unimkl.estimators.covariates import covariate_positions
 from unimkl.estimators.stack import KernelStack
 from unimkl.frames import Frame, native, objects, table
 from unimkl.kernels import Kernel
@@ -48,11 +48,9 @@ def training_rows(
         feature_names=getattr(seen, "feature_names_in_", None),
         labels=rows.names if isinstance(rows, Frame) else None,
         all_numbers=kernels is None,
-        covariates=covariate_positions(rows, covariates),
     )
-    if layout.covariates is not None:
-        covariate_values(rows, layout.covariates)  # whose error names the real cause
-    return native(_checked(rows, layout)), layout
+    checked = native(_checked(rows, layout))
+    return checked, replace(layout, covariates=covariate_positions(rows, covariates))
 
 
 def new_rows(X: Data, kernels: Sequence[Kernel], layout: Layout, model: BaseEstimator) -> Data:
