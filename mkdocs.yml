@@ -8,6 +8,7 @@ nav:
   - storage.md
   - solvers.md
   - extending.md
+  - losses.md
   - oracle.md
   - architecture.md
   - scale.md

@@ -13,6 +13,7 @@ from unimkl.arrays import Array, Indices
 from unimkl.fits.task import Expansion, Piece, Task, conjugate_variables
 from unimkl.losses.curve import FAR, Curve, pick, segments
 
+_LONGEST_MOVE = 2  # times alpha's size or its cost, unless the tangent allows more
 _SHORTEST_SECANT = 1e-9  # relative to the slope; a shorter one is rounding, and the tangent serves
 
 
@@ -80,6 +81,9 @@ class Piecewise(Task):
         curvature = self.inverse_costs / np.maximum(seconds, 1 / FAR)
         if not self.quadratic:
             secant = self._secant(alpha, slope, t, segment)
+            # Far up a steep slope the secant is nearly flat, and would promise far too much.
+            cautious = np.abs(t - slope) / (_LONGEST_MOVE * (np.abs(alpha) + self.costs))
+            secant = np.maximum(secant, np.fmin(cautious, about.curvature))
             curvature = np.where(np.isnan(seconds), secant, curvature)
             curvature = np.where(np.isnan(curvature), about.curvature, curvature)
         lower, upper = self.reach(alpha, slice(None))

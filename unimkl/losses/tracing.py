@@ -72,7 +72,10 @@ def trace(loss: cp.Expression, t: cp.Variable, y: Array) -> Curve:
         )
 
     sizes = np.maximum(np.abs(y).reshape(n, -1).max(axis=1), 1)
-    return Curve(derivatives, ends(loss, t), numeric.slopes(values(loss, t), n), sizes)
+    first, last = ends(loss, t)
+    low, high = numeric.slopes(lambda point: derivatives(point).value, n)
+    slopes = np.where(np.isinf(first), low, -np.inf), np.where(np.isinf(last), high, np.inf)
+    return Curve(derivatives, (first, last), slopes, sizes)
 
 
 def _excess(loss: cp.Expression, t: cp.Variable) -> Function:

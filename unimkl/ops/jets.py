@@ -188,6 +188,11 @@ def _pnorm(node: cp.Expression, parts: list[Jet], branches: list[Array]) -> Jet:
     return _shaped(node, _raised(_sum([_raised(size, p) for size in sizes]), 1 / p))
 
 
+def _quad_over_lin(node: cp.Expression, parts: list[Jet], branches: list[Array]) -> Jet:
+    squares = _sum([_raised(each, 2) for each in _slices(node, parts[0])])
+    return _shaped(node, _product(squares, _raised(parts[1], -1)))
+
+
 def _extreme(sign: float, absolute: bool = False) -> Rule:
     def rule(node: cp.Expression, parts: list[Jet], branches: list[Array]) -> Jet:
         each = _slices(node, parts[0]) if hasattr(node, "axis") else parts
@@ -228,6 +233,7 @@ _RULES: dict[str, Rule] = {
     "norm_inf": _extreme(1, absolute=True),
     "norm1": _norm1,
     "Pnorm": _pnorm,
+    "quad_over_lin": _quad_over_lin,
     "HuberAtom": _huber,
     "log_sum_exp": _log_sum_exp,
 }
