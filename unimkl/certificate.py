@@ -36,7 +36,7 @@ class Certificate:
         primal: The objective of the model f = Σ_m theta_m K_m alpha + intercept.
         dual: A lower bound on every model's objective; -inf if alpha is infeasible.
         gap: |primal - dual|, with an allowance for rounding, relative to the larger of the two.
-            Both are measured from the least value of the loss. It is at least `infeasibility`.
+            Both are measured from `problem.baseline`. It is at least `infeasibility`.
         infeasibility: How far alpha is from its bounds and its sum, relative to its own size.
         weight_gap: The relative slack between the norm and its dual; 0 if theta suits alpha.
         definiteness: Whether the kernels were proved to be positive semidefinite.
@@ -133,7 +133,8 @@ def gap_floor(problem: Problem, theta: Array) -> float:
     if not problem.fit.total:
         return 0.0
     squares = problem.bank.sizes
-    length = min(float(np.abs(theta) @ squares), 2 * problem.norm.omega_star(np.sqrt(squares)))
+    most = problem.norm.omega_star(np.sqrt(squares)) + problem.norm.least(problem.M)
+    length = min(float(np.abs(theta) @ squares), 2 * most)
     return _ONE_CLASS_FLOOR * length
 
 
@@ -158,10 +159,10 @@ def _assess(
     excess = max(norm.omega(weights * u) - regulariser, 0)  # that the true one may have
     conjugate = norm.omega_star(u)
     weight_gap = 0.0
-    if not vanishes(products):
-        both = regulariser + excess + conjugate
-        slack = max(abs(both - float(weights @ u**2)) - excess, 0)
-        weight_gap = slack / max(both, gap_floor(problem, theta), TINY)
+    if not vanishes(products) and math.isfinite(regulariser):
+        slack = norm.slack(weights, u)
+        both = float(weights @ u**2) + slack
+        weight_gap = max(abs(slack) - excess, 0) / max(both, gap_floor(problem, theta), TINY)
 
     risk = _risk(problem, products, theta, intercepts)
     primal = regulariser + risk.value
@@ -181,8 +182,8 @@ def _assess(
 
 
 def _size(problem: Problem, theta: Array, primal: float, dual: float) -> float:
-    """The gap's divisor, which a constant in the loss does not change."""
-    baseline = problem.fit.baseline
+    """The gap's divisor, which a constant in the loss or the penalty does not change."""
+    baseline = problem.baseline
     heights = [abs(bound - baseline) for bound in (primal, dual) if math.isfinite(bound)]
     return max(*heights, gap_floor(problem, theta), TINY)
 

@@ -12,7 +12,7 @@ from unimkl.banks.repair import repaired
 from unimkl.fits import Separable
 from unimkl.labels import aligned
 from unimkl.losses import Hinge, Loss
-from unimkl.norms import LpWeights, Norm
+from unimkl.norms import LpWeights, Regulariser
 from unimkl.runtime import has_room
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Problem:
         y: Targets: -1 and +1 for a classification loss, `None` for the one-class loss. Shape
             (n, T) states T tasks that share the kernel weights.
         loss: `Hinge()` by default.
-        norm: `LpWeights(2)` by default.
+        norm: A norm on w, or a set or a penalty on the kernel weights. `LpWeights(2)` by default.
         C: The weight of the loss; C_i = C * sample_weight[i].
         sample_weight: Non-negative weights, of shape (n,) or that of `y`.
         fit_intercept: Whether f has the term b.
@@ -59,13 +59,13 @@ class Problem:
         y: ArrayLike | None = None,
         *,
         loss: Loss | None = None,
-        norm: Norm | None = None,
+        norm: Regulariser | None = None,
         C: float = 1.0,
         sample_weight: ArrayLike | None = None,
         fit_intercept: bool = True,
     ) -> None:
         loss = Hinge() if loss is None else instance("loss", loss, Loss, "Hinge()")
-        norm = LpWeights(2) if norm is None else instance("norm", norm, Norm, "LpWeights(2)")
+        norm = LpWeights(2) if norm is None else instance("norm", norm, Regulariser, "LpWeights(2)")
         if loss.total and not fit_intercept:
             raise ValueError(f"{loss} needs fit_intercept=True: its intercept is the offset.")
         self.C = positive("C", C)
@@ -73,7 +73,7 @@ class Problem:
         self._given = as_bank(kernels)
         self.n, self.M = self._given.n, self._given.M
         self.loss: Loss = loss.frozen()
-        self.norm: Norm = norm.frozen(self.M)
+        self.norm: Regulariser = norm.frozen(self.M)
         self.norm.check(self.M)
         self.norm.verify(self.M)
 
@@ -96,6 +96,11 @@ class Problem:
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
         self.bank: Bank = self._without_noise(self._given)  # the last to be set
+
+    @property
+    def baseline(self) -> float:
+        """The constants in the loss and the regulariser, from which the gap measures."""
+        return self.fit.baseline + self.norm.least(self.M)
 
     def primal(self) -> "Statement":
         """(P) as a SymPy object."""
@@ -162,7 +167,7 @@ class Problem:
             )
         curvature = float(np.mean(self.costs[used] * np.abs(rise))) / (2 * spread**2)
         # The kernels' noises add up like independent errors, under the weights of an even start.
-        weight = max(self.M**1.5 / self.norm(np.ones(self.M)) ** 2, 1.0)
+        weight = max(self.M**0.5 * self.norm.even_weight(self.M), 1.0)
         noisy = bank.evidence.rounding * (weight * curvature) > _TOLERABLE_NOISE
         return repaired(bank, np.flatnonzero(noisy))
 

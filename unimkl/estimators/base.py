@@ -29,7 +29,7 @@ from unimkl.estimators.unsupplied import require_supplied
 from unimkl.kernels import Kernel
 from unimkl.labels import aligned
 from unimkl.losses import Loss
-from unimkl.norms import LpWeights, Norm
+from unimkl.norms import LpWeights, Regulariser
 from unimkl.problem import Problem
 from unimkl.runtime import Deadline, until
 from unimkl.solution import Solution
@@ -45,7 +45,7 @@ class BaseMKL(FittedAttributes):
         kernels: A list of kernels; "precomputed", when X is a list of matrices, an (M, rows,
             training columns) array or a `KernelStack`; or None for seven Gaussians on the
             standardised columns.
-        norm: Any norm of `unimkl.norms`, in place of `LpWeights(p)`.
+        norm: Any regulariser of `unimkl.norms`, in place of `LpWeights(p)`.
         normalize: "multiplicative", "trace", "spherical" or None.
         method: As in `solve`, and so are `tol`, `interleaved`, `backend`, `max_iter` and
             `verbose`.
@@ -66,7 +66,7 @@ class BaseMKL(FittedAttributes):
 
     kernels: Sequence[Kernel] | str | None = None
     _: KW_ONLY
-    norm: Norm | None = None
+    norm: Regulariser | None = None
     normalize: str | None = "multiplicative"
     method: str | WeightStep = "auto"
     tol: float = 1e-4
@@ -131,7 +131,7 @@ class BaseMKL(FittedAttributes):
         """What the solver is to fit, and how its values turn into outputs."""
         raise NotImplementedError
 
-    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Setting]:
+    def _tasks(self, targets: Targets, loss: Loss, norm: Regulariser) -> list[Setting]:
         """One for each set of kernel weights."""
         raise NotImplementedError
 

@@ -11,7 +11,7 @@ from unimkl.estimators.base import BaseMKL, chosen_loss
 from unimkl.estimators.targets import Coding, Targets
 from unimkl.estimators.tasks import Setting
 from unimkl.losses import Loss, OneClass
-from unimkl.norms import Norm
+from unimkl.norms import Regulariser
 from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
 from unimkl.solution import Solution
@@ -85,5 +85,5 @@ class MKLOneClass(OutlierMixin, BaseMKL):
         rounding = _PREDICTION_ERROR * solution.theta @ bank.sizes
         return replace(coding, origin=coding.unit * max(rounding - edge - solution.intercept, 0.0))
 
-    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Setting]:
+    def _tasks(self, targets: Targets, loss: Loss, norm: Regulariser) -> list[Setting]:
         return [Setting(loss, norm, targets.weight)]

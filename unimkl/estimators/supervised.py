@@ -10,7 +10,7 @@ from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.targets import Targets
 from unimkl.estimators.tasks import Setting
 from unimkl.losses import Loss
-from unimkl.norms import Norm
+from unimkl.norms import Regulariser
 from unimkl.problem import SOLVER_VECTORS, check_tasks
 
 _SOLUTION_VECTORS = 8  # of length n, for one task: its targets, alpha, and their copies
@@ -29,7 +29,7 @@ class Supervised(BaseMKL):
         def C(self) -> float:
             """A parameter, or the choice of cross-validation."""
 
-    def _tasks(self, targets: Targets, loss: Loss, norm: Norm) -> list[Setting]:
+    def _tasks(self, targets: Targets, loss: Loss, norm: Regulariser) -> list[Setting]:
         C = positive("C", self.C)
         y = targets.y
         weight = targets.weight if targets.task_weights is None else targets.task_weights

@@ -14,7 +14,7 @@ from unimkl.arrays import Array
 from unimkl.banks import Bank
 from unimkl.estimators.workers import spread
 from unimkl.losses import Loss
-from unimkl.norms import Norm
+from unimkl.norms import Regulariser
 from unimkl.problem import Problem
 from unimkl.runtime import check_time, deadline, seconds_left, until
 from unimkl.solution import Solution, Status
@@ -27,7 +27,7 @@ class Setting:
     """A `Problem` without its kernels. Each has its own kernel weights."""
 
     loss: Loss
-    norm: Norm
+    norm: Regulariser
     sample_weight: Array
     y: Array | None = None
     C: float = 1.0
@@ -38,7 +38,7 @@ class Setting:
 
     def check(self, M: int, options: Options) -> None:
         """Raise what `solve` would for the norm, method or size, before any kernel is computed."""
-        if isinstance(self.norm, Norm) and M:
+        if isinstance(self.norm, Regulariser) and M:
             self.norm.check(M)
             n = len(self.sample_weight)
             y = np.ones(n) if self.y is None else self.y

@@ -8,7 +8,7 @@ import numpy as np
 from unimkl import ops
 from unimkl.arrays import Array
 from unimkl.norms import checks
-from unimkl.norms.regulariser import Regulariser
+from unimkl.norms.regulariser import Regulariser, Term
 from unimkl.ops import Value
 from unimkl.parameters import is_built_in, is_ours
 
@@ -68,6 +68,24 @@ class Norm(Regulariser):
         """The block-coordinate step. For a norm, the scale of u does not matter."""
         return self._programs(len(u)).update(theta, u)
 
+    def lone_weights(self, M: int) -> Array:
+        return np.array([self(np.eye(1, M, m)[0]) ** -2 for m in range(M)])
+
+    def even_weight(self, M: int) -> float:
+        return M / self(np.ones(M)) ** 2
+
+    def conic_omega(self, v: Value, gain: float, unit: float) -> Term:
+        return _half_square(self(v), gain, unit)
+
+    def conic_omega_star(self, u: Value, gain: float, unit: float) -> Term:
+        return _half_square(self.dual(u), gain, unit)
+
+    def symbolic_omega(self, v: Value) -> Value:
+        return self(v) ** 2 / 2
+
+    def symbolic_omega_star(self, u: Value) -> Value:
+        return self.dual(u) ** 2 / 2
+
     def _programs(self, M: int) -> "Programs":
         from unimkl.norms.conic import Programs
 
@@ -84,3 +102,11 @@ class Norm(Regulariser):
 
     def _check(self, M: int) -> None:
         checks.absolute_norm(self, M)
+
+
+def _half_square(norm: Value, gain: float, unit: float) -> Term:
+    """½(gain·norm)², through a bound, since cvxpy may not know the sign of a norm."""
+    import cvxpy as cp
+
+    bound = cp.Variable(name="norm")
+    return Term(gain**2 * unit / 2 * cp.quad_over_lin(bound, unit), [norm <= bound])

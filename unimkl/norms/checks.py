@@ -1,6 +1,7 @@
 """Probes that refuse a user's norm, naming the point at which it fails."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,19 @@ Function = Callable[[Array], float]
 _ROUNDING = 1e-9
 
 
+class Probes(NamedTuple):
+    """How many points to probe at, a value's relative error, and the share of ‖1‖ that is 0."""
+
+    fewest: int
+    most: float
+    noise: float
+    zero: float
+
+
+EXACT = Probes(60, np.inf, _ROUNDING, 0.0)
+SOLVED = Probes(20, 20, 1e-6, 1e-9)  # each value takes a cone program, whose convexity is proved
+
+
 def points(M: int, count: int) -> Iterator[Array]:
     """Seeded non-negative vectors, some dense and some sparse."""
     rng = np.random.default_rng(0)
@@ -20,7 +34,7 @@ def points(M: int, count: int) -> Iterator[Array]:
 
 
 @np.errstate(all="ignore")
-def absolute_norm(norm: Function, M: int) -> None:
+def absolute_norm(norm: Function, M: int, probes: Probes = EXACT) -> None:
     """Raise ValueError unless `norm` is homogeneous, definite, convex and monotone on v ≥ 0."""
     ones = np.ones(M)
     if ops.library(norm(ones)) != "numpy" or np.ndim(norm(ones)):
@@ -28,18 +42,21 @@ def absolute_norm(norm: Function, M: int) -> None:
             "a Norm subclass must give one number and be written with unimkl.ops; "
             "for a cvxpy expression use CustomNorm"
         )
-    others = points(M, max(M, 60))
-    for k, v in enumerate(points(M, max(M, 60) + 1)):
-        unit, value = 1.0 * (np.arange(M) == k % M), norm(v)
-        if not 0 < norm(unit) < np.inf:
+    floor = probes.zero * np.nan_to_num(norm(ones), posinf=0)
+    for m in range(M):
+        if not floor < norm(unit := np.eye(1, M, m)[0]) < np.inf:
             _refuse("it must be positive and finite away from 0", norm, unit)
-        if not abs(norm(3 * v) - 3 * value) <= _ROUNDING * value:
+    count, noise = int(min(max(M, probes.fewest), probes.most)), probes.noise
+    others = points(M, count)
+    for k, v in enumerate(points(M, count + 1)):
+        unit, value = 1.0 * (np.arange(M) == k % M), norm(v)
+        if not abs(norm(3 * v) - 3 * value) <= noise * value + floor:
             _refuse("it must scale with its argument", norm, v, 3 * v)
         other = next(others) if k else unit
-        if norm(v + other) > (value + norm(other)) * (1 + _ROUNDING):
+        if norm(v + other) > (value + norm(other)) * (1 + noise) + floor:
             _refuse("it breaks the triangle inequality", norm, v, other, v + other)
         face = v * (1 - unit)  # a convex function that falls anywhere in v_m falls at v_m = 0
-        if norm(face + unit / 100) < norm(face) * (1 - _ROUNDING):
+        if norm(face + unit / 100) < norm(face) * (1 - noise):
             _refuse("it must not fall when an entry grows", norm, face, face + unit / 100)
 
 

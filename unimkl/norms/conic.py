@@ -60,7 +60,7 @@ class Programs:
             v = np.abs(point[x]) / self.axes
             attained = u / top @ v / self.norm(v)
             if abs(attained + bound) <= 1e-9 * attained:
-                return float(top * attained)
+                return float(top * max(attained, -bound))
         residual = abs(attained + bound)
         return float(top * np.fmin(attained + 2 * residual, -linear.sum()))
 

@@ -1,10 +1,22 @@
 """The interface of a regulariser: the term Ω(v) of (P), where v_m = ‖w_m‖."""
 
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, NamedTuple
 
 from unimkl.arrays import Array
 from unimkl.norms.ball import Ball
+from unimkl.ops import Value
 from unimkl.snapshots import Formula
+
+if TYPE_CHECKING:
+    from unimkl.norms.region import Region
+
+
+class Term(NamedTuple):
+    """A term of a cone program: the least `value` that its own variables can reach."""
+
+    value: Value
+    constraints: list[Value]
 
 
 class Regulariser(Formula, ABC):
@@ -18,6 +30,9 @@ class Regulariser(Formula, ABC):
     @abstractmethod
     def check(self, M: int) -> None:
         """Raise ValueError unless this is a regulariser for M kernels."""
+
+    def verify(self, M: int) -> None:
+        """Raise ValueError if a user's closed form, on which the certificate rests, is wrong."""
 
     @abstractmethod
     def omega(self, v: Array) -> float:
@@ -34,8 +49,52 @@ class Regulariser(Formula, ABC):
         It gives the best weights for the lengths v = theta·u. Optimal weights are its fixed points.
         """
 
+    def least(self, M: int) -> float:
+        """Ω(0), from which the gap measures the objective."""
+        return 0.0
+
+    def slack(self, theta: Array, u: Array) -> float:
+        """Ω(θu) + Ω*(u) − θ'u², which is 0 if the weights suit u."""
+        return self.omega(theta * u) + self.omega_star(u) - float(theta @ u**2)
+
+    def admitted(self, theta: Array, u: Array) -> Array:
+        """Weights that it allows, with nearly the lengths theta·u."""
+        return theta
+
+    @abstractmethod
+    def lone_weights(self, M: int) -> Array:
+        """A typical weight for each kernel. For a norm, the one that it would get on its own."""
+
+    @abstractmethod
+    def even_weight(self, M: int) -> float:
+        """The size of the weights if all kernels are alike."""
+
+    @abstractmethod
+    def conic_omega(self, v: Value, gain: float, unit: float) -> Term:
+        """Ω(gain·v) for a cvxpy vector v. Like v, its own variables are about the size `unit`."""
+
+    @abstractmethod
+    def conic_omega_star(self, u: Value, gain: float, unit: float) -> Term:
+        """Ω*(gain·u), likewise."""
+
+    def symbolic_omega(self, v: Value) -> Value:
+        """Ω(v) for a SymPy vector v."""
+        from unimkl.ops.symbolic import Reduction, index_of, opaque
+
+        return opaque("Omega", self.omega, Reduction)(v, index_of(v))
+
+    def symbolic_omega_star(self, u: Value) -> Value:
+        """Ω*(u), likewise."""
+        from unimkl.ops.symbolic import Reduction, index_of, opaque
+
+        return opaque("Omega*", self.omega_star, Reduction)(u, index_of(u))
+
+    def region(self, M: int) -> "Region | None":
+        """Its programs in θ, if it is stated on θ. Newton and cutting planes can use them."""
+        return None
+
     def ball(self, M: int) -> Ball | None:
-        """The ℓp ball that the weights fill, if there is one. Newton and cutting planes need it."""
+        """The ℓp ball that the weights fill, if there is one. Newton and cutting planes use it."""
         return None
 
     def has_weight_set(self, M: int) -> bool:

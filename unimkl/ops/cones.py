@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.reductions.dcp2cone.cone_matrix_stuffing import ConeDims
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 from scipy import sparse
 
@@ -10,7 +11,7 @@ from unimkl.ops import direct
 
 # For small programs posed at unit scale, whose values enter a certificate. By default Clarabel
 # gives up early on power cones.
-_SETTINGS = {
+SETTINGS: dict[str, bool | float] = {
     "equilibrate_enable": False,
     "static_regularization_constant": 1e-11,
     "min_switch_step_length": 1e-3,
@@ -44,7 +45,7 @@ class ConicSet:
         cones = dims_to_solver_cones(self.cones)
         A.data *= scale.repeat(np.diff(A.indptr))
         solution = direct.minimise(
-            square, linear, A, self.b, cones, max_step_fraction=step, **_SETTINGS
+            square, linear, A, self.b, cones, max_step_fraction=step, **SETTINGS
         )
         return np.array(solution.x), solution.obj_val_dual
 
@@ -56,20 +57,52 @@ class ConicSet:
         linear = cones.zero + cones.nonneg
         triples = cones.exp + len(cones.p3d)
         sizes = np.array([1] * linear + list(cones.soc) + [3] * triples, dtype=int)
-        starts = (np.cumsum(sizes) - sizes)[linear:]
-        soc, exp, power = np.split(starts, np.cumsum([len(cones.soc), cones.exp]))
         eta = cp.Variable(len(self.b))
-        constraints = [eta[cones.zero : linear] >= 0] if cones.nonneg else []
-        for size in set(cones.soc):
-            first = soc[np.equal(cones.soc, size)]
-            rest = cp.vstack([eta[first + row] for row in range(1, size)])
-            constraints.append(cp.SOC(eta[first], rest))
-        if exp.size:
-            constraints.append(cp.ExpCone(-eta[exp + 1], -eta[exp], np.e * eta[exp + 2]))
-        if power.size:
-            a = np.array(cones.p3d)
-            sides = eta[power] / a, eta[power + 1] / (1 - a), eta[power + 2]
-            constraints.append(cp.PowCone3D(*sides, a))
-            # Inside an indicator cvxpy sees atoms but not cones, and would let ECOS try.
-            constraints.append(cp.power(cp.Variable(), 1.5, approx=False) <= 1)
-        return eta, constraints, np.repeat(np.arange(len(sizes)), sizes)
+        return eta, membership(cones, eta, dual=True), np.repeat(np.arange(len(sizes)), sizes)
+
+
+def membership(cones: ConeDims, s: cp.Expression, dual: bool = False) -> list[cp.Constraint]:
+    """The constraints s ∈ K, or s ∈ K*, for rows in the order that Clarabel takes them."""
+    linear = cones.zero + cones.nonneg
+    kinds = [
+        list(cones.soc),
+        [n * (n + 1) // 2 for n in cones.psd],
+        [3] * cones.exp,
+        [3] * len(cones.p3d),
+        [len(a) + 1 for a in cones.pnd],
+    ]
+    sizes = np.array([size for kind in kinds for size in kind], dtype=int)
+    starts = linear + np.cumsum(sizes) - sizes
+    soc, psd, exp, power, general = np.split(starts, np.cumsum([len(k) for k in kinds[:-1]]))
+
+    constraints = [s[: cones.zero] == 0] if cones.zero and not dual else []
+    if cones.nonneg:
+        constraints.append(s[cones.zero : linear] >= 0)
+    for size in set(cones.soc):
+        first = soc[np.equal(cones.soc, size)]
+        rest = s[(first + np.arange(1, size)[:, None]).ravel()]
+        constraints.append(cp.SOC(s[first], rest.reshape((size - 1, len(first)), order="C")))
+    for first, n in zip(psd, cones.psd, strict=True):
+        constraints.append(_symmetric(s[first:], n) >> 0)
+    if exp.size:
+        x, y, z = s[exp], s[exp + 1], s[exp + 2]
+        constraints.append(cp.ExpCone(-y, -x, np.e * z) if dual else cp.ExpCone(x, y, z))
+    if power.size:
+        a = np.array(cones.p3d)
+        x, y = (s[power] / a, s[power + 1] / (1 - a)) if dual else (s[power], s[power + 1])
+        constraints.append(cp.PowCone3D(x, y, s[power + 2], a))
+    for first, a in zip(general, map(np.ravel, cones.pnd), strict=True):
+        sides = s[first : first + len(a)]
+        constraints.append(cp.PowConeND(sides / a if dual else sides, s[first + len(a)], a))
+    if power.size or general.size:
+        # Inside an indicator cvxpy sees atoms but not cones, and would let ECOS try.
+        constraints.append(cp.power(cp.Variable(), 1.5, approx=False) <= 1)
+    return constraints
+
+
+def _symmetric(s: cp.Expression, n: int) -> cp.Expression:
+    """The matrix whose triangle s begins with. There the off-diagonal entries are times √2."""
+    i, j = np.indices((n, n)).reshape(2, -1)
+    high, low = np.maximum(i, j), np.minimum(i, j)
+    entries = cp.multiply(s[high * (high + 1) // 2 + low], np.where(i == j, 1, 0.5**0.5))
+    return entries.reshape((n, n), order="C")

@@ -19,10 +19,22 @@ def minimise(
     **changes: bool | float | str,
 ) -> "clarabel.DefaultSolution":
     """Clarabel's solution of min linear'x + ½ Σ square·x² with b − Ax in the cones."""
-    settings = clarabel.DefaultSettings()
-    for name, value in (_SETTINGS | changes).items():
-        setattr(settings, name, value)
     curved = square.nonzero()[0]
     n = len(square)
     P = sparse.csc_array((square[curved], curved, curved.searchsorted(np.arange(n + 1))), (n, n))
+    return solve(P, linear, A, b, cones, **changes)
+
+
+def solve(
+    P: sparse.csc_array,
+    linear: Array,
+    A: sparse.csc_array,
+    b: Array,
+    cones: list,
+    **changes: bool | float | str,
+) -> "clarabel.DefaultSolution":
+    """The same for the objective linear'x + ½ x'Px, with a symmetric P."""
+    settings = clarabel.DefaultSettings()
+    for name, value in (_SETTINGS | changes).items():
+        setattr(settings, name, value)
     return clarabel.DefaultSolver(P, linear, A, b, cones, settings).solve()

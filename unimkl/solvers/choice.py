@@ -21,11 +21,20 @@ from unimkl.solvers.weights import (
     CuttingPlane,
     DiagonalNewton,
     Newton,
+    RegionCuttingPlane,
+    RegionNewton,
     WeightStep,
 )
 
-_NAMED: list[WeightStep] = [Anderson(), Analytic(), Newton(), DiagonalNewton(), CuttingPlane()]
-STEPS = {step.name: step for step in _NAMED}
+_NAMED: list[tuple[WeightStep, ...]] = [
+    (Anderson(),),
+    (Analytic(),),
+    (Newton(), RegionNewton()),
+    (DiagonalNewton(),),
+    (CuttingPlane(), RegionCuttingPlane()),
+]
+#: The forms of each step. The first that takes the regulariser is used.
+STEPS = {forms[0].name: forms for forms in _NAMED}
 REFERENCES = ("cvxpy-primal", "cvxpy-dual")
 METHODS = ("auto", *STEPS, "textbook", *REFERENCES)
 #: The first that suits the data fit and the kernel is used.
@@ -73,19 +82,24 @@ def choose(
 
     solvers = INNER_SOLVERS if inner is None else (inner,)
     if method != "auto":
-        step = method if isinstance(method, WeightStep) else STEPS[method]
+        step = method if isinstance(method, WeightStep) else _step(method, norm, M)
         if obstacle := step.why_not(norm, M):
             raise ValueError(obstacle)
         return [Stage(Alternation(step, solvers, options.interleaved))]
     stages = [
-        Stage(Alternation(STEPS[name], solvers, options.interleaved), steps)
+        Stage(Alternation(step, solvers, options.interleaved), steps)
         for name, steps in _AUTOMATIC.items()
-        if not STEPS[name].why_not(norm, M)
+        if not (step := _step(name, norm, M)).why_not(norm, M)
     ]
     T, n = targets.shape
     if (M + T - 1) * T * n**2 <= _SMALL and inner is None and _keeps_time(options.backend):
         stages.append(Stage(Reference("cvxpy-dual", options.backend, options.max_iter)))
     return stages
+
+
+def _step(name: str, norm: Regulariser, M: int) -> WeightStep:
+    """The form that takes the regulariser, or else the first, which says why not."""
+    return next((form for form in STEPS[name] if not form.why_not(norm, M)), STEPS[name][0])
 
 
 def _reference(program: str, options: Options, norm: Regulariser, M: int, targets: Array) -> Stage:

@@ -39,7 +39,7 @@ class Alternation(Method, Generic[State]):
         move = Move(domain.start(attempt.theta), problem.fit.start(attempt.alpha))
         state = step.init(problem)
         reader = Reader(problem, tol)
-        trend = Trend(problem.fit.baseline)
+        trend = Trend(problem.baseline)
         pruner = Pruner(domain, tol)
         turn = None
 

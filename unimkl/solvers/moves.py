@@ -36,7 +36,7 @@ def take_step(
     proposed = np.asarray(proposed, dtype=float)
     if proposed.shape != theta.shape or not (proposed.min() >= 0 and proposed.max() < np.inf):
         raise ValueError(f"{step.name} must return {len(theta)} finite weights >= 0: {proposed}")
-    return Move(proposed, step.restart(state)), state
+    return Move(domain.without_excluded(proposed), step.restart(state)), state
 
 
 class Pruner(NamedTuple):
@@ -72,6 +72,8 @@ def fading(domain: WeightDomain, theta: Array, s: Array, tol: float) -> Array:
     else:
         growth = domain.norm.update(floored(theta), np.sqrt(s)) / floored(theta)
         share = _share(theta, s)
+    if region := domain.region:  # a bound or a barrier may hold up a weight that is still falling
+        growth = np.where(region.without_noise(region.for_forms(s).x, s) > 0, 1.0, growth)
     # A decay within the tolerance proves nothing, and neither does one below the weight itself.
     return (theta > 0) & (1 - growth > np.maximum(share, 2 * tol)) & (share < share.max())
 

@@ -76,7 +76,7 @@ class Reader:
         theta, norm = self._theta, self.problem.norm
         s = self.products.estimate_forms(inner.alpha, theta, inner.outputs)
         form = float(theta @ s)
-        slack = norm.omega(theta * np.sqrt(s)) + norm.omega_star(np.sqrt(s)) - form
+        slack = norm.slack(theta, np.sqrt(s))
         if 2 * slack > self.tol * form > 0:
             pays = self.bank.fused and np.mean(theta > 0) > _MOSTLY_ACTIVE
             return Forecast(s, step_now=may_hurry and bool(pays))

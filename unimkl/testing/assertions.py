@@ -19,6 +19,7 @@ from unimkl.losses import checks as loss_checks
 from unimkl.norms import Norm
 from unimkl.norms import checks as norm_checks
 from unimkl.problem import Problem
+from unimkl.testing import weights
 from unimkl.testing.plain import plain_certificate
 
 _DENSE_ROWS = 2000  # up to which the eigenvalues take a second
@@ -151,25 +152,22 @@ def _violations(problem: Problem, alpha: Array, theta: Array, tol: float) -> Ite
         yield f"Sum: alpha adds up to {worst:.6g}, and should to {problem.loss.total:g}."
     if theta.min() < 0:
         yield f"Signs: theta[{theta.argmin()}] = {theta.min():.6g} is negative."
+    yield from weights.violations(problem.norm, theta, tol)
 
 
 def _slacks(
     problem: Problem, alpha: Array, theta: Array, b: Array, found: Certificate, tol: float
 ) -> Iterator[str]:
     """The gap is the sum of two Fenchel–Young slacks: the loss's and the norm's."""
-    heights = np.abs(np.subtract([found.primal, found.dual], problem.fit.baseline))
+    heights = np.abs(np.subtract([found.primal, found.dual], problem.baseline))
     size = max(*heights, TINY)
     products = problem.bank.products(alpha)
     used = problem.costs > 0
     u = np.sqrt(np.maximum(products.forms, 0))
-    v = np.abs(theta) * u
-    length, reach = problem.norm(v), problem.norm.dual(u)
-    if (share := (length**2 / 2 + reach**2 / 2 - u @ v) / size) > tol / 2:
+    if (share := problem.norm.slack(np.abs(theta), u) / size) > tol / 2:
         yield (
             f"Weights: theta does not suit alpha under {problem.norm}, which costs {share:.3g}. "
-            f"With u_m = sqrt(alpha' K_m alpha), these should be equal: the norm of theta u, "
-            f"{length:.6g}; the dual norm of u, {reach:.6g}; and sqrt(theta' u^2), "
-            f"{np.sqrt(u @ v):.6g}."
+            + weights.mismatch(problem.norm, np.abs(theta), u)
         )
     f = products.combined(theta) + b.reshape(-1, 1)
     t, y, costs = f[used], problem.targets[used], problem.costs[used]

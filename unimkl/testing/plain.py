@@ -34,9 +34,10 @@ def plain_certificate(
     infeasibility = fit.violation(alpha)
     primal = regulariser + fit.risk(t, None).value + fit.total * b.sum()
     dual = fit.gain(alpha).value - conjugate if infeasibility <= _FEASIBLE else -np.inf
-    size = max(abs(primal - fit.baseline), abs(dual - fit.baseline), TINY)
+    size = max(abs(primal - problem.baseline), abs(dual - problem.baseline), TINY)
     gap = abs(primal - dual) / size if np.isfinite(primal - dual) else np.inf
-    weight_gap = abs(1 - u @ v / (regulariser + conjugate)) if conjugate else 0.0
+    slack = norm.slack(np.abs(theta), u)
+    weight_gap = abs(slack) / max(u @ v + slack, TINY)
 
     learnt = sum(weight * K for weight, K in zip(np.abs(theta), grams, strict=True))
     spectra = map(np.linalg.eigvalsh, [learnt] if norm.has_weight_set(len(grams)) else grams)

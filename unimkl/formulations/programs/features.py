@@ -104,7 +104,7 @@ def tangent(problem: Problem, model: KernelModel, frozen: Array) -> KernelFeatur
 
 def euclidean(norm: Regulariser, M: int) -> bool:
     """Whether the norm fixes the weights, which leaves a program that even OSQP can take."""
-    return M == 1 or (has_formula_of(norm, BlockLp) and norm.q == 2)
+    return (M == 1 and norm.region(M) is None) or (has_formula_of(norm, BlockLp) and norm.q == 2)
 
 
 def check_size(T: int, n: int, kernels: int) -> None:

@@ -16,6 +16,7 @@ from unimkl.arrays import Array
 from unimkl.formulations.programs import backends
 from unimkl.formulations.programs.features import KernelFeatures, KernelModel, exact, task_columns
 from unimkl.formulations.programs.units import Units, centres, guess_units, plain_units
+from unimkl.norms.regulariser import Term
 from unimkl.problem import Problem
 
 
@@ -67,7 +68,7 @@ class Program:
         if self.features.blocks:
             # w_m = θ_m L_m'α, and so θ_m is the ratio of their lengths.
             u = self.features.lengths(alpha)
-            theta = theta + v / np.where(u > 0, u, np.inf)
+            theta = self.problem.norm.admitted(theta + v / np.where(u > 0, u, np.inf), u)
         return KernelModel.from_rows(self.problem, alpha, np.asarray(theta), intercepts)
 
     def _state(self, y: Array, costs: Array) -> None:
@@ -82,11 +83,10 @@ class Program:
         """½‖w‖₂² for the w that variables x stand for, in a form that rescales with them."""
         return self.units.length**2 / self._unit / 2 * cp.quad_over_lin(x, self._unit)
 
-    def _half_square_of(self, norm: cp.Expression) -> cp.Expression:
-        """The same for a norm's value, whose sign cvxpy may not know."""
-        bound = cp.Variable(name="norm")
-        self.constraints.append(norm <= bound)
-        return self._half_square(bound)
+    def _included(self, term: Term) -> cp.Expression:
+        """The regulariser's term, once its constraints are among the program's."""
+        self.constraints += term.constraints
+        return term.value
 
 
 class PrimalProgram(Program):
@@ -128,7 +128,7 @@ class PrimalProgram(Program):
                 self.w.append(gain * w)
                 self.constraints.append(cp.SOC(v[m], w))
                 outputs = outputs + (gain * block) @ w
-            value += self._half_square_of(problem.norm(v))
+            value += self._included(problem.norm.conic_omega(v, gain, self._unit))
         self._link = t == outputs  # its multiplier is alpha
         self.constraints.append(self._link)
         self.objective = cp.Minimize(value)
@@ -174,7 +174,7 @@ class DualProgram(Program):
             for m, block in enumerate(features.blocks):
                 self._cones.append(cp.SOC(u[m], (block.T / gain) @ self.alpha))
             self.constraints += self._cones
-            value -= self._half_square_of(problem.norm.dual(u))
+            value -= self._included(problem.norm.conic_omega_star(u, gain, self._unit))
         self.objective = cp.Maximize(value)
 
     def _read(self) -> tuple[Array, Array, Array]:

@@ -29,8 +29,8 @@ def centres(problem: Problem) -> Array:
 
 
 def lone_weights(problem: Problem) -> Array:
-    """The weight 1/‖e_m‖² that each kernel would get on its own."""
-    return np.array([problem.norm(np.eye(1, problem.M, m)[0]) ** -2 for m in range(problem.M)])
+    """The weight that each kernel would get on its own."""
+    return problem.norm.lone_weights(problem.M)
 
 
 def plain_units(problem: Problem) -> Units:
@@ -42,7 +42,7 @@ def guess_units(problem: Problem) -> Units:
     """Sizes from a ridge regression on the average kernel, with the loss's typical slope."""
     used = problem.costs > 0
     plain = plain_units(problem)
-    theta = np.full(problem.M, problem.M / problem.norm(np.ones(problem.M)) ** 2)
+    theta = np.full(problem.M, problem.norm.even_weight(problem.M))
     if problem.loss.total:
         return _or_plain(problem, 1 / problem.n, theta @ problem.bank.sizes)
     y = problem.targets[used]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
+from unimkl.formulations.symbolic import regularisers
 from unimkl.formulations.symbolic.display import Display, Line, Row, Statement, rows
 from unimkl.formulations.symbolic.notation import Feature, Inner, Notation, equal
 from unimkl.formulations.symbolic.printing import Printer
@@ -11,9 +12,8 @@ from unimkl.formulations.symbolic.statements import dual_in, primal_in
 from unimkl.ops.symbolic import Largest, Least, Reduction, is_opaque, over
 from unimkl.problem import Problem
 
-# The general loss and norm, and other notation that is only shown.
+# The general loss, and other notation that is only shown.
 _loss, _conjugate = sp.Function("l"), sp.Function("l*")
-_norm, _dual_norm = type("norm", (Reduction,), {}), type("dual_norm", (Reduction,), {})
 _Infimum, _Partial, _Kernel = (sp.Function(name) for name in ("Infimum", "Partial", "Kernel"))
 
 
@@ -62,10 +62,14 @@ def derive(problem: Problem) -> Derivation:
     return Derivation(*(step(s) for step in steps if step is not _over_b or problem.fit_intercept))
 
 
+def _general(s: Notation) -> regularisers.General:
+    return regularisers.general(s.problem.norm, s.v, s.u)
+
+
 def _primal(s: Notation) -> DerivationStep:
     return DerivationStep(
         "The primal (P)",
-        Line(f"The loss is {s.problem.loss} and the norm is {s.problem.norm}."),
+        Line(f"The loss is {s.problem.loss} and the {_general(s).name} is {s.problem.norm}."),
         Line("Kernel m has the feature map ", s.feature, " and its own block ", s.w, "."),
         primal_in(s),
     )
@@ -73,7 +77,7 @@ def _primal(s: Notation) -> DerivationStep:
 
 def _lagrangian(s: Notation) -> DerivationStep:
     coupling = over(s.alpha * (s.t - s.output), *s.example)
-    general = _norm(s.v, s.m) ** 2 / 2 + s.risk(_loss(s.t, s.y)) + coupling
+    general = _general(s).omega + s.risk(_loss(s.t, s.y)) + coupling
     return DerivationStep(
         "The Lagrangian",
         Line("Give the constraint on each prediction ", s.t, " a multiplier ", s.alpha, ":"),
@@ -118,8 +122,8 @@ def _over_b(s: Notation) -> DerivationStep:
 
 def _over_w(s: Notation) -> DerivationStep:
     direction = over(s.alpha * s.feature, s.i)
-    remainder = _norm(s.v, s.m) ** 2 / 2 - over(s.u * s.v, s.m)
-    general = _dual_norm(s.u, s.m) ** 2 / 2
+    remainder = _general(s).omega - over(s.u * s.v, s.m)
+    general = _general(s).omega_star
     closed = not is_opaque(s.dual_regulariser)
     return DerivationStep(
         "Minimise over the blocks w",
@@ -128,7 +132,7 @@ def _over_w(s: Notation) -> DerivationStep:
         equal(s.w, s.v / s.u * direction),
         Line("Here ", s.u, " is the length of the sum, which needs only the kernel matrix:"),
         s.u_definition,
-        Line("What is left is a problem in the lengths, whose value is set by the dual norm:"),
+        Line(f"What is left is a problem in the lengths, whose value is {_general(s).value}:"),
         equal(_Infimum(remainder, sp.Symbol("v")), -general, *[-s.dual_regulariser] * closed),
     )
 
@@ -142,10 +146,10 @@ def _dual(s: Notation) -> DerivationStep:
 
 
 def _recovery(s: Notation) -> DerivationStep:
-    general = _Partial(_dual_norm(s.u, s.m) ** 2 / 2, s.u) / s.u
+    general = _Partial(_general(s).omega_star, s.u) / s.u
     x = sp.Symbol("x")
     half_square = s.dual_regulariser
-    lines = []
+    lines = [Line(text) for text in _general(s).remarks]
     # The chain rule below passes max(0, ·) only where it is squared, as in the elastic net.
     squared = {p.base for p in half_square.atoms(sp.Pow) if p.exp == 2 and 0 in p.base.args}
     if not is_opaque(half_square) and half_square.atoms(sp.Max) <= squared:

@@ -2,15 +2,14 @@
 
 from functools import cached_property
 from itertools import pairwise
-from textwrap import shorten
 
 import numpy as np
 import sympy as sp
 
 from unimkl.arrays import Array
+from unimkl.formulations.symbolic import regularisers
 from unimkl.formulations.symbolic.conjugation import NoClosedForm, conjugate, conjugate_for_labels
 from unimkl.formulations.symbolic.display import Line
-from unimkl.norms import CustomNorm, Norm
 from unimkl.ops.symbolic import NamedArray, exact, is_opaque, over
 from unimkl.problem import Problem
 
@@ -94,13 +93,13 @@ class Notation:
 
     @cached_property
     def regulariser(self) -> sp.Expr:
-        """½‖v‖²."""
-        return exact(self.problem.norm(self.v) ** 2) / 2
+        """Ω(v)."""
+        return exact(self.problem.norm.symbolic_omega(self.v))
 
     @cached_property
     def dual_regulariser(self) -> sp.Expr:
-        """½‖u‖_*²."""
-        return exact(self.problem.norm.dual(self.u) ** 2) / 2
+        """Ω*(u)."""
+        return exact(self.problem.norm.symbolic_omega_star(self.u))
 
     @property
     def output(self) -> sp.Expr:
@@ -178,28 +177,11 @@ class Notation:
             lines.append(Line(f"l is {problem.loss}"))
         if "l*" in opaque:
             lines.append(Line("l*(z, y) is the supremum over t of zt − l(t, y), found numerically"))
-        if opaque & {"norm", "dual_norm"}:
-            norm = exact(problem.norm(self.v))
-            lines.append(
-                Line("‖v‖ = ", _source(problem.norm, problem.M) if is_opaque(norm) else norm)
-            )
-        if "dual_norm" in opaque:
-            lines.append(
-                Line("the dual norm of u is the largest u'v with ‖v‖ ≤ 1, found numerically")
-            )
+        lines += regularisers.legend(problem.norm, opaque, self.v, self.u, self.theta)
         return sp.Tuple(*lines)
 
 
 _TABLES = {"d": "the weights d are", "group": "the kernels lie in the groups"}
-
-
-def _source(norm: Norm, M: int) -> str:
-    """A custom norm in cvxpy's words."""
-    import cvxpy as cp
-
-    if not isinstance(norm, CustomNorm):
-        return repr(norm)
-    return shorten(str(norm.formula(cp.Variable(M, name="v", nonneg=True))), 80, placeholder=" …")
 
 
 def _real(name: str) -> sp.IndexedBase:

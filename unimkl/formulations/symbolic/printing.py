@@ -37,6 +37,8 @@ _FORMS = {
     "l*": ("l*(%s)", r"l^{*}\left(%s\right)"),
     "norm": ("‖%s‖", r"\left\lVert %s \right\rVert"),
     "dual_norm": ("‖%s‖_*", r"{\left\lVert %s \right\rVert_{*}}"),
+    "Omega": ("Ω(%s)", r"\Omega\left(%s\right)"),
+    "Omega*": ("Ω*(%s)", r"\Omega^{*}\left(%s\right)"),
     "Length": ("‖%s‖", r"\left\lVert %s \right\rVert"),
     "Inner": ("⟨%s⟩", r"\left\langle %s \right\rangle"),
     "Feature": ("φ_%s(%s)", r"\varphi_{%s}(%s)"),

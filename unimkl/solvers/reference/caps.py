@@ -47,8 +47,12 @@ class Caps:
     @classmethod
     def find(cls, problem: Problem, theta: Array, u: Array, budget: float) -> "Caps":
         """From a cone solver's weights and its u_m."""
+        if problem.norm.region(problem.M):  # then every optimal weight is finite
+            return cls(problem, np.zeros(problem.M, dtype=bool), theta * u, budget)
         lone = lone_weights(problem)
-        negligible = u * np.sqrt(lone) * problem.norm.dual(u) < budget / problem.M
+        negligible = (
+            u * np.sqrt(lone) * np.sqrt(2 * problem.norm.omega_star(u)) < budget / problem.M
+        )
         return cls(problem, negligible & (theta > _LARGE * lone), theta * u, budget)
 
     def start(self, model: KernelModel) -> KernelModel:
@@ -65,5 +69,6 @@ class Caps:
         if not self.frozen.any():
             return model
         u = np.divide(self.v, shape, out=np.zeros(len(shape)), where=self.frozen)
-        size = self.problem.norm.dual(u) * self.problem.norm(self.v) / self.budget
+        norm = self.problem.norm
+        size = 2 * np.sqrt(norm.omega_star(u)) * np.sqrt(norm.omega(self.v)) / self.budget
         return model._replace(theta=np.where(self.frozen, size * shape, model.theta))

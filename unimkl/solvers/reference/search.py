@@ -122,9 +122,7 @@ class _Search:
         model = self._solve(self.whole, accuracy)
         if model is None:
             return
-        objective = (
-            self._judge(polish.feasible(problem, model)).certificate.dual - problem.fit.baseline
-        )
+        objective = self._judge(polish.feasible(problem, model)).certificate.dual - problem.baseline
         if self.whole.blocks:
             self._refine_weights(model, abs(objective))
         else:
@@ -135,7 +133,8 @@ class _Search:
         """Improve a solution of the whole program, whose optimum is of about this size."""
         u = self._lengths(model)
         model = polish.without_negligible_weights(self.problem, model, u)
-        regulariser = self.problem.norm.dual(u) ** 2 / 2
+        model = model._replace(theta=self.problem.norm.admitted(model.theta, u))
+        regulariser = self.problem.norm.omega_star(u) + self.problem.norm.least(self.problem.M)
         budgets = gap_budgets(self.log.tol, regulariser / (objective or np.inf))
         for budget in budgets:
             caps = Caps.find(self.problem, model.theta, u, budget * objective)

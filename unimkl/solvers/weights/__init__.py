@@ -6,6 +6,8 @@ from unimkl.solvers.weights.base import Iterate, WeightStep
 from unimkl.solvers.weights.cutting_plane import CuttingPlane
 from unimkl.solvers.weights.diagonal import DiagonalNewton
 from unimkl.solvers.weights.newton import Newton
+from unimkl.solvers.weights.region_cuts import RegionCuttingPlane
+from unimkl.solvers.weights.region_newton import RegionNewton
 
 __all__ = [
     "Analytic",
@@ -14,5 +16,7 @@ __all__ = [
     "DiagonalNewton",
     "Iterate",
     "Newton",
+    "RegionCuttingPlane",
+    "RegionNewton",
     "WeightStep",
 ]

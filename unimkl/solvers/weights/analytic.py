@@ -53,7 +53,7 @@ def _ceiling(start: Start, iterate: Iterate, theta: Array, proposed: Array) -> A
 
     So a weight grows only while its share of ‖w‖², which is what it adds to the gap, matters.
     """
-    if start.domain.ball:
+    if start.domain.ball or start.domain.region:
         return np.full(len(theta), np.inf)
     share = proposed * iterate.s / (theta @ iterate.s)
     growth = np.clip(share / (iterate.tol / (2 * len(theta))), 1, _MOST_GROWTH)

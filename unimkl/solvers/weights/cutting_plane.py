@@ -58,7 +58,7 @@ class CuttingPlane(BallStep[Bundle]):
             x = weights @ [cut.x for cut in cuts]
         else:
             x = master.project(-_LEVEL * depth, minimiser)
-        return ball.theta(x), Bundle(ball, _kept(cuts, shares), best, upper, max(depth, 0), average)
+        return ball.theta(x), Bundle(ball, kept(cuts, shares), best, upper, max(depth, 0), average)
 
     def restart(self, state: Bundle) -> Array | None:
         return state.average
@@ -67,8 +67,9 @@ class CuttingPlane(BallStep[Bundle]):
         return state.depth
 
 
-def _kept(cuts: tuple[Cut, ...], shares: Array) -> tuple[Cut, ...]:
+def kept(cuts: tuple[Cut, ...], shares: Array) -> tuple[Cut, ...]:
+    """The cuts that are active or new, given their multipliers."""
     keep = shares > _ACTIVE
     keep[-_NEWEST:] = True
     keep[np.argsort(shares)[:-_MOST_CUTS]] = False
-    return tuple(cut for cut, kept in zip(cuts, keep, strict=True) if kept)
+    return tuple(cut for cut, stays in zip(cuts, keep, strict=True) if stays)
