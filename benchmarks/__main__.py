@@ -8,6 +8,7 @@ from benchmarks.harness import Result
 SUITES = [
     "stored",
     "solvers",
+    "regularisers",
     "on_the_fly",
     "estimators",
     "reference",

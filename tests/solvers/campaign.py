@@ -13,6 +13,7 @@ from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 
 from tests.solvers import exact
+from tests.solvers.separable import Separable
 from unimkl import Problem, kernels, losses, norms, solve
 from unimkl.banks import kernel_bank
 
@@ -139,7 +140,17 @@ def offset(rng, K, problem):
     return computed(rng, K, problem, offsets)
 
 
+def regularisers(rng, K, problem):
+    """Sets and penalties on θ. A penalty has a size of its own, so the scales are milder."""
+    sizes = np.einsum("mii->m", K) / problem.n
+    scales = 10 ** rng.uniform(-2, 2, rng.choice([1, problem.M]))
+    K = K * (scales / np.where(sizes > 0, sizes, 1))[:, None, None]
+    norm = Separable.random(rng, problem.M).regulariser()
+    return exact.exact(K), problem.replace(kernels=K, norm=norm, C=10 ** rng.uniform(-3, 3))
+
+
 KINDS = {kind.__name__: kind for kind in (given, rounded, indefinite, computed, offset)}
+KINDS["regularisers"] = regularisers
 
 
 def verdict(seed, kind="given", **ranges):
@@ -155,11 +166,17 @@ def verdict(seed, kind="given", **ranges):
             if "is indefinite" not in str(error):
                 raise
             return "refused"
-    primal, dual = exact.bounds(K, problem, fast)
+    judge, least = None, 0.0
+    if kind == "regularisers":
+        judge = problem.norm.constraints.__self__
+        least = judge.omega(np.zeros(problem.M))
+        if not judge.admits(fast.theta):
+            return "wrong"
+    primal, dual = exact.bounds(K, problem, fast, judge)
     floor = (
         1e-7 * problem.loss.total * fast.theta @ np.einsum("mii->m", K.astype(float)) / problem.n
     )
-    size = max(abs(primal), abs(dual), floor)
+    size = max(abs(primal - least), abs(dual - least), floor)
     if fast.dual > dual + 1e-9 * size:  # whatever the status, it must be a lower bound
         return "wrong"
     if fast.status != "optimal":

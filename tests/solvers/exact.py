@@ -55,7 +55,7 @@ def loss_and_gain(loss, t, y, alpha, C):
     raise NotImplementedError(loss)
 
 
-def bounds(K, problem, solution):
+def bounds(K, problem, solution, regulariser=None):
     """The model's primal value, and the dual value of its alpha, for exact kernels K."""
     alpha, b = exact(solution.alpha), Decimal(solution.intercept)
     products = K @ alpha
@@ -69,5 +69,6 @@ def bounds(K, problem, solution):
     total = Decimal(problem.loss.total)
     # The last digits of alpha's sum are off, which to first order moves the dual by this much.
     gain -= b * (alpha.sum() - total)
-    primal = Decimal(problem.norm(solution.theta * u) ** 2 / 2) + risk + total * b
-    return float(primal), float(gain - Decimal(problem.norm.dual(u) ** 2 / 2))
+    regulariser = regulariser or problem.norm
+    primal = Decimal(regulariser.omega(solution.theta * u)) + risk + total * b
+    return float(primal), float(gain - Decimal(regulariser.omega_star(u)))

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 Function = Callable[[Value], Value]
 
 # The least share of the objective at which a weight is resolved. A smaller one is lifted to this
-# for the block-coordinate step, or a dropped kernel could never return.
-_FAINT = 1e-9
+# for the block-coordinate step, or a dropped kernel could never return. Unless it then grows beyond
+# `_STILL_FAINT` times that, it takes only the factor by which the lifted weight changed.
+_FAINT = 1e-8
+_STILL_FAINT = 10
 _UNSEEN = 1e-5  # of the largest: a kernel with a shorter u says nothing of its own weight
 
 
@@ -61,8 +63,11 @@ class OnWeights(Regulariser):
         region = self.region(len(u))
         s = u**2
         faint = _FAINT * (theta @ s) / np.maximum(s, theta @ s / region.units_near(theta) + TINY)
-        found = region.for_lengths(np.maximum(theta, faint) * u)
-        return found.x if found.feasible else region.nearest(theta, 1 / region.units)
+        lifted = np.maximum(theta, faint) + TINY
+        found = region.for_lengths(lifted * u)
+        if not found.feasible:
+            return region.nearest(theta, 1 / region.units)
+        return np.where(found.x < _STILL_FAINT * faint, found.x * (theta / lifted), found.x)
 
     def admitted(self, theta: Array, u: Array) -> Array:
         region = self.region(len(u))

@@ -11,6 +11,7 @@ from unimkl.ops.functions import ATTEMPTS, Addition, ConicFunction, Minimum
 _CLEAR = 1e-5  # of its ceiling: a weight above this is clearly positive
 _LOWERING = 1e-2  # of the ceiling, when no further weight is
 _ZERO = 1e-10  # of the largest weight: a weight that cannot exceed this is forced to 0
+_DISTINCT = 10  # times the solver's residual, below which a weight may be that residual
 _CENTRINGS = 4  # each halves the logarithm of the distance to the centre
 # R grows faster than linearly if its slope gains this factor between weights that are about these
 # multiples of their usual size. The slope of θ log θ gains a quarter.
@@ -50,11 +51,13 @@ def surveyed(function: ConicFunction) -> Region:
 
 def _solved(function: ConicFunction, addition: Addition, unit: float) -> Minimum:
     """The addition's minimum over Θ."""
+    tries = []
     for settings in ATTEMPTS:
         found = function.minimise(addition, np.full(function.M, unit), settings, share=0.0)
-        if np.isfinite(found.width) or "Infeasible" in found.status:
-            break
-    return found
+        if found.residual <= _ZERO / _DISTINCT or "Infeasible" in found.status:
+            return found
+        tries.append(found)
+    return min(tries, key=lambda found: found.residual)
 
 
 def _largest_mean(function: ConicFunction) -> float:
@@ -85,10 +88,11 @@ def _room(function: ConicFunction, size: float) -> tuple[Array, Array]:
         b = np.r_[np.zeros(M), np.where(allowed, 1.0, ceiling)]
         cone = clarabel.NonnegativeConeT(2 * M)
         found = _solved(function, Addition(linear, None, rows, b, [cone]), size)
-        if not np.isfinite(found.width):
+        if not (points or found.feasible or np.isfinite(found.width)):
             raise ValueError(f"{_EMPTY}, or too thin to find a point in")
-        points.append(found.x)
-        new = ~allowed & (found.x > size * max(_CLEAR * ceiling, _ZERO))
+        if found.feasible or not points:
+            points.append(found.x)
+        new = ~allowed & (found.x > size * max(_CLEAR * ceiling, _ZERO, _DISTINCT * found.residual))
         allowed = allowed | new
         if allowed.all() or (not new.any() and _CLEAR * ceiling <= _ZERO):
             break

@@ -6,8 +6,12 @@ from scipy import sparse
 
 from unimkl.arrays import Array
 
-_TOLERANCES = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-13)
-_SETTINGS = {"verbose": False, "max_threads": 1, **_TOLERANCES}
+
+def tolerances(accuracy: float) -> dict[str, bool | float]:
+    return dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], accuracy)
+
+
+_SETTINGS = {"verbose": False, "max_threads": 1, **tolerances(1e-13)}
 
 
 def minimise(

@@ -20,17 +20,18 @@ from unimkl.arrays import EPSILON, TINY, Array
 from unimkl.ops import cones, direct
 from unimkl.ops.statements import Stated
 
-#: Changes of Clarabel's settings, to be tried in turn until a program is solved well enough.
+#: Changes of Clarabel's settings, to be tried in turn until a program is solved well enough. Where
+#: it cannot reach a tolerance, its last iterates are worse than earlier ones.
 ATTEMPTS: tuple[dict[str, bool | float], ...] = (
-    {"max_step_fraction": 0.95},
-    {"max_step_fraction": 0.8, "equilibrate_enable": True},
-    {"max_step_fraction": 0.6},
+    direct.tolerances(1e-12) | {"max_step_fraction": 0.95},
+    direct.tolerances(1e-11) | {"max_step_fraction": 0.8, "equilibrate_enable": True},
+    direct.tolerances(1e-9) | {"max_step_fraction": 0.7},
 )
 # A residual is charged at its multiplier, which is exact to first order. It is charged twice for
 # the rest, and beyond `_TRUSTED` the solver's points prove nothing.
 _SAFETY = 2
 _TRUSTED = 1e-6
-_FEASIBLE = 1e-9  # the relative residual of a point that may be reported
+_FEASIBLE = 3e-8  # the relative residual of a point that may be reported
 _ACCURATE = 1e-9  # the relative width of a bracket that needs no further attempt
 
 
@@ -55,7 +56,7 @@ class Minimum(NamedTuple):
         cost: F(x).
         lower, upper: Bounds on the optimum, which are infinite if the solver failed.
         size: That of the addition's linear terms, against which to judge the bounds.
-        feasible: Whether x meets the constraints up to rounding.
+        residual: By how much x misses the constraints, relatively.
         status: Clarabel's.
     """
 
@@ -66,12 +67,16 @@ class Minimum(NamedTuple):
     lower: float
     upper: float
     size: float
-    feasible: bool
+    residual: float
     status: str
 
     @property
     def width(self) -> float:
         return self.upper - self.lower
+
+    @property
+    def feasible(self) -> bool:
+        return self.residual <= _FEASIBLE
 
     @property
     def accurate(self) -> bool:
@@ -173,7 +178,7 @@ class ConicFunction:
             lower=float(worth * lower),
             upper=float(worth * upper),
             size=size,
-            feasible=bool(residual <= _FEASIBLE),
+            residual=float(residual),
             status=status,
         )
 
