@@ -124,8 +124,9 @@ class CustomNorm(Norm):
         from unimkl.ops.trees import at_present
 
         if program := self._reading(dual, x.size).program:
-            z, value, constraints = program.restated()
-            return value + indicator([z == x, *constraints])
+            size = np.abs(program.c).max()  # makes its variables about as large as its value
+            z, value, constraints = program.restated(size)
+            return value + indicator([z == size * x, *constraints])
         stated = self.stated(x.size, dual)
         value = at_present(stated.value).tree_copy({id(stated.x): nonneg_wrap(x)})
         return value.reshape((), order="C")

@@ -104,14 +104,16 @@ class Region:
 
     def minimise(self, addition: Callable[[Array], Addition], units: Array) -> Minimum:
         """Minimise R plus `addition(units)`, in the units that turn out to suit the solution."""
+        function = self.function
         tries = []
         attempts = iter(ATTEMPTS)
         settings = next(attempts)
         for turn in range(_RESCALINGS + len(ATTEMPTS)):
-            found = self.function.minimise(addition(units), units, settings)
+            found = function.minimise(addition(units), units, settings)
             tries.append(found)
             if found.accurate or (found.feasible and not found.size):
                 break
+            function = function.balanced(found.slacks)
             misfit = self._misfit(found.x, units)
             if turn < _RESCALINGS and not 1 / _MISFIT < misfit < _MISFIT:
                 units = units * np.clip(misfit, 1 / _LEAP, _LEAP)

@@ -8,10 +8,12 @@ from unimkl.arrays import Array
 from unimkl.norms.region import Region
 from unimkl.ops.functions import ATTEMPTS, Addition, ConicFunction, Minimum
 
-_CLEAR = 1e-5  # of its ceiling: a weight above this is clearly positive
-_LOWERING = 1e-2  # of the ceiling, when no further weight is
+_CEILING = 1e-2  # of the weights' size: so low that most of them can reach it together
+_CLEAR = 1e-3  # of the largest in its round: a smaller weight waits for a later one
 _ZERO = 1e-10  # of the largest weight: a weight that cannot exceed this is forced to 0
-_DISTINCT = 10  # times the solver's residual, below which a weight may be that residual
+_DISTINCT = 100  # times the solver's residual, below which a weight may be that residual
+_SIZINGS = 3  # each is posed in the unit that the last one found
+_GENTLE = 1e-4  # of R's largest coefficient: a reward for weights that any growth of R outweighs
 _CENTRINGS = 4  # each halves the logarithm of the distance to the centre
 # R grows faster than linearly if its slope gains this factor between weights that are about these
 # multiples of their usual size. The slope of θ log θ gains a quarter.
@@ -19,6 +21,10 @@ _STEEPER = 1.01
 _FAR = (1e3, 1e4)
 
 _EMPTY = "the constraints on theta cannot be met by any theta >= 0: the set is empty"
+_UNSOLVED = (
+    "no theta that meets the constraints was found. The set is empty, too thin or badly scaled: "
+    "write equalities with ==, and bring the numbers nearer to 1"
+)
 _UNBOUNDED = (
     "the set of kernel weights is unbounded, so the weights would grow for ever. "
     "Bound them, for example by cp.sum(theta) <= 1"
@@ -36,7 +42,11 @@ def surveyed(function: ConicFunction) -> Region:
     anywhere = _solved(function, Addition(np.zeros(M)), 1.0)
     if "PrimalInfeasible" in anywhere.status:
         raise ValueError(_EMPTY)
-    size = _largest_mean(function) if function.constant else 1.0
+    size = 1.0
+    if function.constant:
+        function, size = _sized(function)
+    elif _never_rises(function):
+        raise ValueError(_TOO_FLAT)
     region = Region(function, *_room(function, size))
     if not region.allowed.any():
         raise ValueError("the constraints force every kernel weight to 0; leave some of them room")
@@ -54,50 +64,59 @@ def _solved(function: ConicFunction, addition: Addition, unit: float) -> Minimum
     tries = []
     for settings in ATTEMPTS:
         found = function.minimise(addition, np.full(function.M, unit), settings, share=0.0)
-        if found.residual <= _ZERO / _DISTINCT or "Infeasible" in found.status:
+        exact = found.residual <= _ZERO and np.isfinite(found.width)
+        if exact or "Infeasible" in found.status:
             return found
         tries.append(found)
-    return min(tries, key=lambda found: found.residual)
+    return min(tries, key=Minimum.rank)
 
 
-def _largest_mean(function: ConicFunction) -> float:
+def _sized(function: ConicFunction) -> tuple[ConicFunction, float]:
+    """A set, stated to suit its size, and that size: the largest mean of the weights."""
     unit = 1.0
-    for _ in range(2):  # the second is posed in the right unit
+    for _ in range(_SIZINGS):
         found = _solved(function, Addition(-np.ones(function.M)), unit)
         if "DualInfeasible" in found.status:
             raise ValueError(_UNBOUNDED)
         unit = max(float(found.x.mean()), _ZERO)
+        function = function.balanced(found.slacks)
     if not np.isfinite(found.width):
         raise ValueError(f"{_UNBOUNDED}. If it is bounded, bring its numbers nearer to 1")
-    return unit
+    return function, unit
+
+
+def _never_rises(function: ConicFunction) -> bool:
+    """Whether θ can grow for ever at no cost."""
+    coefficient = np.abs(np.r_[function.c, function.P.data]).max()
+    gentle = Addition(np.full(function.M, -_GENTLE * coefficient))
+    return "DualInfeasible" in function.minimise(gentle, np.ones(function.M), ATTEMPTS[0]).status
 
 
 def _room(function: ConicFunction, size: float) -> tuple[Array, Array]:
     """Which weights can be positive, and a point of Θ at which they all are.
 
-    Each round maximises Σ min(θ, ceiling) over the weights that are still in doubt.
+    Each round maximises Σ min(θ, ceiling) over the weights that are still in doubt. Only a round
+    that was solved can rule them out.
     """
     M = function.M
     eye = sparse.eye_array(M)
     rows = sparse.block_array([[-eye, eye], [None, eye]], format="coo")
+    b = np.r_[np.zeros(M), np.full(M, _CEILING)]
+    cone = clarabel.NonnegativeConeT(2 * M)
     allowed = np.zeros(M, dtype=bool)
     points = []
-    ceiling = 1.0
-    for _ in range(M + round(np.log(_ZERO) / np.log(_LOWERING))):
+    for _ in range(M):
         linear = np.r_[np.zeros(M), -1.0 * ~allowed]
-        b = np.r_[np.zeros(M), np.where(allowed, 1.0, ceiling)]
-        cone = clarabel.NonnegativeConeT(2 * M)
         found = _solved(function, Addition(linear, None, rows, b, [cone]), size)
-        if not (points or found.feasible or np.isfinite(found.width)):
-            raise ValueError(f"{_EMPTY}, or too thin to find a point in")
-        if found.feasible or not points:
-            points.append(found.x)
-        new = ~allowed & (found.x > size * max(_CLEAR * ceiling, _ZERO, _DISTINCT * found.residual))
+        if not np.isfinite(found.width):
+            raise ValueError(_UNSOLVED)
+        points.append(found.x)
+        doubtful = np.where(allowed, 0, found.x / size)
+        noise = max(_ZERO, _DISTINCT * found.residual)
+        new = doubtful > max(_CLEAR * min(doubtful.max(), _CEILING), noise)
         allowed = allowed | new
-        if allowed.all() or (not new.any() and _CLEAR * ceiling <= _ZERO):
+        if allowed.all() or not new.any():
             break
-        if not new.any():
-            ceiling *= _LOWERING
     return allowed, np.mean(points, axis=0)
 
 

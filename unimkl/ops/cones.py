@@ -94,8 +94,10 @@ def membership(cones: ConeDims, s: cp.Expression, dual: bool = False) -> list[cp
     for first, a in zip(general, map(np.ravel, cones.pnd), strict=True):
         sides = s[first : first + len(a)]
         constraints.append(cp.PowConeND(sides / a if dual else sides, s[first + len(a)], a))
+    # Inside an indicator cvxpy sees atoms but not cones, and would prepare for the wrong solver.
+    if psd.size:
+        constraints.append(cp.lambda_max(cp.diag(cp.Variable(2))) <= 1)
     if power.size or general.size:
-        # Inside an indicator cvxpy sees atoms but not cones, and would let ECOS try.
         constraints.append(cp.power(cp.Variable(), 1.5, approx=False) <= 1)
     return constraints
 

@@ -23,15 +23,20 @@ from unimkl.ops.statements import Stated
 #: Changes of Clarabel's settings, to be tried in turn until a program is solved well enough. Where
 #: it cannot reach a tolerance, its last iterates are worse than earlier ones.
 ATTEMPTS: tuple[dict[str, bool | float], ...] = (
-    direct.tolerances(1e-12) | {"max_step_fraction": 0.95},
-    direct.tolerances(1e-11) | {"max_step_fraction": 0.8, "equilibrate_enable": True},
-    direct.tolerances(1e-9) | {"max_step_fraction": 0.7},
+    direct.tolerances(1e-12) | {"static_regularization_constant": 1e-9, "max_step_fraction": 0.9},
+    direct.tolerances(1e-11) | {"equilibrate_enable": True, "max_step_fraction": 0.8},
+    direct.tolerances(1e-9) | {"static_regularization_constant": 1e-8, "max_step_fraction": 0.7},
 )
 # A residual is charged at its multiplier, which is exact to first order. It is charged twice for
 # the rest, and beyond `_TRUSTED` the solver's points prove nothing.
 _SAFETY = 2
 _TRUSTED = 1e-6
 _FEASIBLE = 3e-8  # the relative residual of a point that may be reported
+# The objective is scaled by its linear terms, unless its curvature is this much larger.
+_STIFFEST = 1e4
+# The two sides of a rotated cone are balanced if their ratio is beyond the first, by at most the
+# second at a time.
+_LOPSIDED = (1e2, 1e6)
 _ACCURATE = 1e-9  # the relative width of a bracket that needs no further attempt
 
 
@@ -53,6 +58,7 @@ class Minimum(NamedTuple):
 
     Attributes:
         own, multipliers: Of the addition's variables and rows.
+        slacks: b − Az, for the rows of F.
         cost: F(x).
         lower, upper: Bounds on the optimum, which are infinite if the solver failed.
         size: That of the addition's linear terms, against which to judge the bounds.
@@ -63,6 +69,7 @@ class Minimum(NamedTuple):
     x: Array
     own: Array
     multipliers: Array
+    slacks: Array
     cost: float
     lower: float
     upper: float
@@ -102,7 +109,9 @@ class ConicFunction:
         links = A[:, twins].nonzero()[0]
         first = np.setdiff1d(A[links].nonzero()[1], twins)
         order = np.r_[first, np.setdiff1d(np.arange(width), np.r_[first, twins])]
-        rows = np.setdiff1d(np.arange(height), links)
+        void = np.flatnonzero(data["b"][: data["dims"].zero + data["dims"].nonneg] == np.inf)
+        void = void[void >= data["dims"].zero]  # inequalities with an infinite bound
+        rows = np.setdiff1d(np.arange(height), np.r_[links, void])
         self.A = A[:, order][rows].tocoo()
         self.b = data["b"][rows]
         self.c = data["c"][order]
@@ -110,9 +119,10 @@ class ConicFunction:
         self.offset = offset
         self.dims = copy(data["dims"])
         self.dims.zero -= M
+        self.dims.nonneg -= len(void)
         numbers = (self.A.data, self.b, self.c, self.P.data, offset)
         if not all(np.isfinite(part).all() for part in numbers):
-            raise ValueError(f"{what} holds a number that is not finite; leave that term out")
+            raise ValueError(f"{what} holds a NaN, an infinity or a Parameter without a value")
 
     @property
     def constant(self) -> bool:
@@ -154,7 +164,7 @@ class ConicFunction:
             entries.append((added.rows.data, added.rows.row + len(b), places[added.rows.col]))
             b = np.concatenate([b, added.b])
         P, A = _matrix(squares, (total, total)), _matrix(entries, (len(b), total))
-        worth = max(np.abs(q).max(), np.abs(P.data).max(initial=0)) or 1.0
+        worth = max(np.abs(q).max(), np.abs(P.data).max(initial=0) / _STIFFEST) or 1.0
         P.data /= worth
         q /= worth
 
@@ -174,6 +184,7 @@ class ConicFunction:
             x=np.maximum(z[:M], 0),
             own=w[width:],
             multipliers=worth * multipliers[len(self.b) :],
+            slacks=unit * s[: len(self.b)],
             cost=cost,
             lower=float(worth * lower),
             upper=float(worth * upper),
@@ -181,6 +192,32 @@ class ConicFunction:
             residual=float(residual),
             status=status,
         )
+
+    def balanced(self, slacks: Array) -> "ConicFunction":
+        """The same function, stated so that its cones are well scaled at these slacks.
+
+        cvxpy writes x² ≤ t as the cone x² ≤ t·1, whose digits cancel unless t is near 1.
+        """
+        sizes = np.array(self.dims.soc, dtype=int)
+        first = (self.dims.zero + self.dims.nonneg + np.cumsum(sizes) - sizes)[sizes > 2]
+        head, second = slacks[first], slacks[first + 1]
+        with np.errstate(all="ignore"):
+            tilt = np.nan_to_num(np.log((head - second) / (head + second)))
+        least, most = np.log(_LOPSIDED)
+        A = self.A.tocsr()
+        rotated = abs(A[first].multiply(A[first + 1])).sum(axis=1) > 0
+        chosen = rotated & (np.abs(tilt) > least)
+        if not chosen.any():
+            return self
+        first, angle = first[chosen], np.clip(tilt[chosen], -most, most) / 2
+        diagonal = np.ones(len(self.b))
+        diagonal[first] = diagonal[first + 1] = np.cosh(angle)
+        rows = np.arange(len(self.b))
+        blocks = [(np.sinh(angle), first, first + 1), (np.sinh(angle), first + 1, first)]
+        boost = _matrix([(diagonal, rows, rows), *blocks], (len(rows), len(rows)))
+        twin = copy(self)
+        twin.A, twin.b = (boost @ A).tocoo(), boost @ self.b
+        return twin
 
     def restated(self, factor: float = 1.0) -> Stated:
         """F in new cvxpy variables, which stand for `factor` times z. Its x is their beginning."""

@@ -4,6 +4,7 @@ import re
 from textwrap import shorten
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import sympy as sp
 
 from unimkl.formulations.symbolic.display import Line
@@ -121,8 +122,6 @@ def _conditions(stated: "Stated", x: sp.Expr, start: str) -> list[Line]:
 
 def _twin(expression: Value, stated: "Stated", x: sp.Expr) -> sp.Expr | None:
     """The expression in SymPy, unless it holds arrays or other variables."""
-    import numpy as np
-
     from unimkl.ops.trees import as_formula
 
     if not stated._replace(value=expression, constraints=()).explicit:
@@ -131,7 +130,7 @@ def _twin(expression: Value, stated: "Stated", x: sp.Expr) -> sp.Expr | None:
         values = np.unique(expression.value)
         return exact(float(values[0])) if len(values) == 1 else None
     twin = as_formula(lambda z: expression.tree_copy({id(stated.x): z}), x, size=stated.x.size)
-    return None if twin is None or twin.atoms(NamedArray) else exact(twin)
+    return None if twin is None or twin.atoms(NamedArray) else sp.factor_terms(exact(twin))
 
 
 def _names(stated: "Stated") -> dict[str, str]:
@@ -143,4 +142,6 @@ def _names(stated: "Stated") -> dict[str, str]:
 
 def _words(formula: Value, names: dict[str, str]) -> str:
     text = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), str(formula))
-    return shorten(text.replace(", None, False)", ")"), _WIDTH, placeholder=" …")
+    text = re.sub(r"reshape\(([^,]*), \(1,\), [CF]\)", r"\1", text)
+    text = re.sub(r"Approx|, None, False", "", text)
+    return shorten(text, _WIDTH, placeholder=" …")
