@@ -8,6 +8,8 @@ nav:
   - storage.md
   - solvers.md
   - extending.md
+  - regularisers.md
+  - catalogue.md
   - oracle.md
   - architecture.md
   - scale.md

@@ -65,7 +65,8 @@ class Problem:
         fit_intercept: bool = True,
     ) -> None:
         loss = Hinge() if loss is None else instance("loss", loss, Loss, "Hinge()")
-        norm = LpWeights(2) if norm is None else instance("norm", norm, Regulariser, "LpWeights(2)")
+        norm = LpWeights(2) if norm is None else norm
+        instance("norm", norm, Regulariser, "LpWeights(2)")  # type: ignore[type-abstract]
         if loss.total and not fit_intercept:
             raise ValueError(f"{loss} needs fit_intercept=True: its intercept is the offset.")
         self.C = positive("C", C)

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import EPSILON, TINY, Array
-from unimkl.ops.functions import ATTEMPTS, Addition, ConicFunction, Minimum
+from unimkl.ops.functions import ACCURATE, ATTEMPTS, Addition, ConicFunction, Minimum
 
 _REMEMBERED = 8  # programs: the certificate and the weight step ask about the same points
 # Lengths that agree to this many bits share one program. What that costs Ω is of second order.
@@ -102,7 +102,9 @@ class Region:
                 return np.where(stays | ~self.allowed, 0.0, found.x)
         return self.even
 
-    def minimise(self, addition: Callable[[Array], Addition], units: Array) -> Minimum:
+    def minimise(
+        self, addition: Callable[[Array], Addition], units: Array, accuracy: float = ACCURATE
+    ) -> Minimum:
         """Minimise R plus `addition(units)`, in the units that turn out to suit the solution."""
         function = self.function
         tries = []
@@ -111,7 +113,7 @@ class Region:
         for turn in range(_RESCALINGS + len(ATTEMPTS)):
             found = function.minimise(addition(units), units, settings)
             tries.append(found)
-            if found.accurate or (found.feasible and not found.size):
+            if found.within(max(accuracy, ACCURATE)):
                 break
             function = function.balanced(found.slacks)
             misfit = self._misfit(found.x, units)

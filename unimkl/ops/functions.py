@@ -37,7 +37,7 @@ _STIFFEST = 1e4
 # The two sides of a rotated cone are balanced if their ratio is beyond the first, by at most the
 # second at a time.
 _LOPSIDED = (1e2, 1e6)
-_ACCURATE = 1e-9  # the relative width of a bracket that needs no further attempt
+ACCURATE = 3e-9  #: The relative width of a bracket that needs no further attempt.
 
 
 class Addition(NamedTuple):
@@ -85,9 +85,8 @@ class Minimum(NamedTuple):
     def feasible(self) -> bool:
         return self.residual <= _FEASIBLE
 
-    @property
-    def accurate(self) -> bool:
-        return self.feasible and self.width <= _ACCURATE * self.size
+    def within(self, accuracy: float) -> bool:
+        return self.feasible and (self.width <= accuracy * self.size or not self.size)
 
     def rank(self) -> tuple[bool, float]:
         """Lower is better."""
@@ -137,7 +136,7 @@ class ConicFunction:
         for settings in ATTEMPTS:
             found = self.minimise(fix, np.ones(self.M), settings)
             best = min(best, found.upper)
-            if found.width <= _ACCURATE * abs(found.cost):
+            if found.width <= ACCURATE * abs(found.cost):
                 break
         return best + self.offset
 
@@ -176,7 +175,7 @@ class ConicFunction:
         with np.errstate(all="ignore"):  # a failed solve leaves huge numbers
             lower, upper, residual = _bracket(P, q, A, b, w, s, multipliers)
             z = w[:width] * scale
-            cost = float(self.c @ z + z @ (self.P @ z) / 2) if self.P.nnz else float(self.c @ z)
+            cost = float(self.c @ z + self.P.data @ (z[self.P.row] * z[self.P.col]) / 2)
             size = float(np.abs(added.linear) @ np.abs(w[places]))
         if "Infeasible" in (status := str(raw.status)):
             lower, upper, residual = -np.inf, np.inf, np.inf

@@ -122,4 +122,5 @@ def _mark(node: object, numbers: dict[int, int]) -> Hashable:
         return node.shape, node.tobytes()
     if isinstance(node, list | tuple):
         return len(node)
-    return type(node) if hasattr(node, "args") or isinstance(node, cp.Problem) else repr(node)
+    composite = hasattr(node, "args") or isinstance(node, cp.Problem)
+    return type(node).__name__ if composite else repr(node)

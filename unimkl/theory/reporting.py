@@ -7,7 +7,7 @@ import numpy as np
 
 from unimkl.arrays import Array, Data
 from unimkl.banks import Bank
-from unimkl.norms import BlockLp, LpWeights, Norm
+from unimkl.norms import BlockLp, LpWeights, Regulariser
 from unimkl.ops import pnorm
 from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
@@ -155,7 +155,7 @@ def report(
     return Report(n, q, D, r, tuple(bank.names), block_norms, spectra, bounds, tuple(notes))
 
 
-def _unpack(model: Any, data: Data) -> tuple[Bank, Norm, list[Solution]]:
+def _unpack(model: Any, data: Data) -> tuple[Bank, Regulariser, list[Solution]]:
     """There are several solutions when each task has its own kernel weights."""
     if isinstance(model, Problem) and isinstance(data, Solution):
         bank = model.bank

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # J falls like 1/θ, which a local model follows only by small factors. So while the block-coordinate
 # step would change θ's by more than this factor, it is the quicker one.
 _FAR = 1.5
+PRECISION = 1e-3  #: Of the distance to the optimum: the accuracy that a step's program needs.
 _LIFT = 0.1  # of a weight's usual size: what a weight of 0 counts as in the metric
 
 

@@ -19,7 +19,14 @@ from unimkl.problem import Problem
 from unimkl.solvers.weights.base import Iterate
 from unimkl.solvers.weights.cutting_plane import kept
 from unimkl.solvers.weights.master import Cut
-from unimkl.solvers.weights.over_region import Proposal, RegionStep, approach, cost_at, metric
+from unimkl.solvers.weights.over_region import (
+    PRECISION,
+    Proposal,
+    RegionStep,
+    approach,
+    cost_at,
+    metric,
+)
 
 if TYPE_CHECKING:
     from unimkl.norms.region import Region
@@ -62,7 +69,7 @@ class RegionCuttingPlane(RegionStep[Planes]):
         if (best is cut or cost == np.inf) and (nearer := approach(region, iterate, cost)):
             return nearer.theta, Planes(region, cuts, best, upper, nearer, np.inf, damping)
 
-        found = _master(region, cuts, best, damping)
+        found = _master(region, cuts, best, damping, iterate.tol)
         if not found.feasible:
             return best.x, Planes(region, (), damping=_FIRST_DAMPING)
         proposal = Proposal.of(region, found, best.s)
@@ -86,7 +93,9 @@ def _adapted(state: Planes, lower: float, upper: float) -> float:
     return state.damping
 
 
-def _master(region: "Region", cuts: tuple[Cut, ...], best: Cut, damping: float) -> "Minimum":
+def _master(
+    region: "Region", cuts: tuple[Cut, ...], best: Cut, damping: float, tol: float
+) -> "Minimum":
     """Its own variable is the height of the planes above the best value, in units of ‖w‖²/M."""
     from unimkl.ops.functions import Addition
 
@@ -101,4 +110,4 @@ def _master(region: "Region", cuts: tuple[Cut, ...], best: Cut, damping: float) 
         cone = clarabel.NonnegativeConeT(len(cuts))
         return Addition(linear, np.diag(pull * units**2), rows, -offsets, [cone])
 
-    return region.minimise(program, region.units_near(best.x))
+    return region.minimise(program, region.units_near(best.x), PRECISION * tol)

@@ -17,7 +17,14 @@ from unimkl.arrays import Array
 from unimkl.problem import Problem
 from unimkl.solvers.weights.base import Iterate
 from unimkl.solvers.weights.newton import hessian_rows
-from unimkl.solvers.weights.over_region import Proposal, RegionStep, approach, cost_at, metric
+from unimkl.solvers.weights.over_region import (
+    PRECISION,
+    Proposal,
+    RegionStep,
+    approach,
+    cost_at,
+    metric,
+)
 
 if TYPE_CHECKING:
     from unimkl.norms.region import Region
@@ -99,5 +106,5 @@ def _minimiser(region: "Region", model: QuadraticModel, damping: float) -> Propo
         cone = clarabel.NonnegativeConeT(len(s))
         return terms._replace(rows=rows, b=-_KEPT * theta / units, cones=[cone])
 
-    found = region.minimise(quadratic, region.units_near(theta))
+    found = region.minimise(quadratic, region.units_near(theta), PRECISION * model.slack)
     return Proposal.of(region, found, s) if found.feasible else model.centre
