@@ -87,6 +87,8 @@ def test_every_exported_class_keeps_the_arguments_of_its_constructor():
         losses.CustomLoss: [lambda t, y: cp.abs(t - y)],
         norms.CustomNorm: [cp.norm1],
         norms.Grouped: [[0, 1]],
+        norms.WeightPenalty: [cp.sum_squares, lambda theta: [theta <= 1]],
+        norms.WeightSet: [lambda theta: [theta <= 1]],
         PARAMETRISED["StandardisedGaussian"]: [1.0, b""],
     }
     for kind in PARAMETRISED.values():

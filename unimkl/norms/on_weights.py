@@ -136,9 +136,6 @@ class WeightSet(OnWeights):
         constraints = statements.constraints(self.constraints, theta, self._what)
         return statements.Stated(theta, cp.Constant(0.0), constraints)
 
-    def least(self, M: int) -> float:
-        return 0.0
-
 
 class WeightPenalty(OnWeights):
     """A convex penalty R(θ) in the objective: `WeightPenalty(lambda theta: cp.sum_squares(theta))`.

@@ -47,9 +47,13 @@ class Region:
     def omega(self, v: Array) -> float:
         if v[~self.allowed].any() or not np.isfinite(v).all():
             return np.inf
+        if not v.any():  # the two must cancel exactly, or an optimum of 0 could not be certified
+            return -self.omega_star(v)
         return self.for_lengths(v).upper + self.function.offset
 
     def omega_star(self, u: Array) -> float:
+        if self.function.constant and not u[self.allowed].any():
+            return -self.function.offset
         return -self.for_forms(u**2).lower - self.function.offset
 
     def slack(self, theta: Array, u: Array) -> float:

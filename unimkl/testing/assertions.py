@@ -51,8 +51,8 @@ def assert_optimal(
     if found.gap <= tol:
         raise AssertionError(
             f"Not optimal: theta does not suit alpha under {problem.norm}. The slack between the "
-            f"norm and its dual is {2 * found.weight_gap:.3g}, above tol={tol:g}. The duality gap "
-            f"is only {found.gap:.3g}, but at small C it says little about the weights."
+            f"primal and dual regularisers is {2 * found.weight_gap:.3g}, above tol={tol:g}. The "
+            f"duality gap is only {found.gap:.3g}, but at small C it says little about the weights."
         )
     lines = [
         f"Not optimal: the relative duality gap is {found.gap:.3g}, above tol={tol:g} "
