@@ -15,7 +15,7 @@ import unimkl
 from tests.norms.oracle import Primal
 from tests.solvers.campaign import verdict
 from tests.solvers.examples import example
-from tests.solvers.separable import Separable
+from tests.solvers.separable import SeparableWeights
 from unimkl import Problem, certify, kernels, solve, solve_path
 from unimkl.formulations.symbolic.evaluation import evaluate
 from unimkl.losses import OneClass, Squared
@@ -100,7 +100,7 @@ def test_every_method_against_a_plain_program(case):
 @pytest.mark.parametrize("seed", range(12))
 def test_both_values_err_upwards_and_only_slightly(seed):
     rng = np.random.default_rng(seed)
-    judge, x = Separable.random(rng, 6), 10 ** rng.uniform(-2, 1, 6)
+    judge, x = SeparableWeights.random(rng, 6), 10 ** rng.uniform(-2, 1, 6)
     norm, v = judge.regulariser(), x * (judge.high > 0)
     for ours, true in [(norm.omega(v), judge.omega(v)), (norm.omega_star(x), judge.omega_star(x))]:
         assert -1e-13 <= (ours - true) / max(abs(true), 1) <= 1e-7

@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 
 from tests.solvers import exact
-from tests.solvers.separable import Separable
+from tests.solvers.separable import SeparableWeights
 from unimkl import Problem, kernels, losses, norms, solve
 from unimkl.banks import kernel_bank
 
@@ -145,7 +145,7 @@ def regularisers(rng, K, problem):
     sizes = np.einsum("mii->m", K) / problem.n
     scales = 10 ** rng.uniform(-2, 2, rng.choice([1, problem.M]))
     K = K * (scales / np.where(sizes > 0, sizes, 1))[:, None, None]
-    norm = Separable.random(rng, problem.M).regulariser()
+    norm = SeparableWeights.random(rng, problem.M).regulariser()
     return exact.exact(K), problem.replace(kernels=K, norm=norm, C=10 ** rng.uniform(-3, 3))
 
 

@@ -11,7 +11,7 @@ from unimkl.norms import WeightPenalty, WeightSet
 
 
 @dataclass(frozen=True, eq=False)
-class Separable:
+class SeparableWeights:
     """R = strength·Σ r(θ_m) on low ≤ θ ≤ high and d'θ ≤ total, or d'θ = total."""
 
     kind: str

@@ -1,7 +1,7 @@
 """A norm given by a cvxpy formula for itself, for its dual, or for both."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,18 +13,21 @@ from unimkl.norms.base import Norm
 from unimkl.ops import Value
 
 if TYPE_CHECKING:
-    from unimkl.norms.conic import Programs
     from unimkl.ops.functions import ConicFunction
     from unimkl.ops.statements import Stated
 
 Function = Callable[[Value], Value]
 
+_SOLVED = 2e-8  # the relative accuracy that is asked of a formula that needs a cone program
+_REMEMBERED = 4  # of its values, since the certificate and the weight step ask for the same
 
-class Reading(NamedTuple):
-    """A formula as a NumPy function, and the cone program behind it if it needs one."""
+
+class NumericForm(NamedTuple):
+    """A formula as a NumPy function, and if it needs a cone program, that program and its dual."""
 
     function: Callable[[Array], float]
     program: "ConicFunction | None" = None
+    support: Callable[[Array], float] | None = None
 
     @property
     def probes(self) -> checks.Probes:
@@ -68,14 +71,14 @@ class CustomNorm(Norm):
             from unimkl.ops.symbolic import Reduction, index_of, opaque
 
             return opaque("norm", self.__call__, Reduction)(v, index_of(v))
-        return self._dual_programs(len(v)).dual(np.abs(v, dtype=float))
+        return self._support(True, v)
 
     def dual(self, u: Value) -> Value:
         if self.closed_form is not None:
             value = self._apply(True, u)
             if ops.library(value) != "cvxpy" or value.is_convex():
                 return value
-        return super().dual(u)
+        return self._support(False, u) if ops.library(u) == "numpy" else super().dual(u)
 
     def stated(self, M: int, dual: bool = False) -> "Stated":
         """The formula of the norm or of its dual, at a new cvxpy variable."""
@@ -90,17 +93,17 @@ class CustomNorm(Norm):
 
     def _check(self, M: int) -> None:
         dual = self.formula is None  # the dual of an absolute norm is one too
-        reading = self._reading(dual, M)
-        checks.absolute_norm(reading.function, M, reading.probes)
-        if reading.program is None:
-            checks.blind_to_signs(reading.function, M)
+        numeric = self._numeric(dual, M)
+        checks.absolute_norm(numeric.function, M, numeric.probes)
+        if numeric.program is None:
+            checks.blind_to_signs(numeric.function, M)
         if not self.stated(M, dual).value.is_convex():
             raise ValueError(
                 "cvxpy cannot prove the norm convex; rewrite it by the rules of disciplined "
                 "convex programming (DCP)"
             )
         if self.formula is not None and self.closed_form is not None:
-            checks.dual_pair(super().dual, self._reading(True, M).function, M)
+            checks.dual_pair(partial(self._support, False), self._numeric(True, M).function, M)
 
     def _fingerprint(self, size: int) -> Hashable:
         given = {False: self.formula, True: self.closed_form}.items()
@@ -115,7 +118,7 @@ class CustomNorm(Norm):
             return self._in_sympy(dual, x)
         x = np.abs(x, dtype=float)
         top = float(x.max())
-        return top * self._reading(dual, len(x)).function(x / top) if 0 < top < np.inf else top
+        return top * self._numeric(dual, len(x)).function(x / top) if 0 < top < np.inf else top
 
     def _in_cvxpy(self, dual: bool, x: Value) -> Value:
         from cvxpy.atoms.affine.wraps import nonneg_wrap
@@ -123,7 +126,7 @@ class CustomNorm(Norm):
 
         from unimkl.ops.trees import at_present
 
-        if program := self._reading(dual, x.size).program:
+        if program := self._numeric(dual, x.size).program:
             size = np.abs(program.c).max()  # makes its variables about as large as its value
             z, value, constraints = program.restated(size)
             return value + indicator([z == size * x, *constraints])
@@ -137,7 +140,7 @@ class CustomNorm(Norm):
 
         m = index_of(x)
         formula = self.closed_form if dual else self.formula
-        if formula is not None and self._reading(dual, int(m.upper)).program is None:
+        if formula is not None and self._numeric(dual, int(m.upper)).program is None:
             closed = as_formula(formula, x, size=int(m.upper))
             # Every array is shown as d, so a formula that holds two would mislead.
             if (
@@ -148,23 +151,44 @@ class CustomNorm(Norm):
                 return closed
         return opaque("dual_norm" if dual else "norm", partial(self._apply, dual), Reduction)(x, m)
 
-    def _reading(self, dual: bool, M: int) -> Reading:
-        return self._cached(("reading", dual, M), lambda norm: _read(norm.stated(M, dual)), M)
+    def _numeric(self, dual: bool, M: int) -> NumericForm:
+        return self._cached(("numeric", dual, M), lambda norm: _read(norm.stated(M, dual)), M)
 
-    def _dual_programs(self, M: int) -> "Programs":
+    def _support(self, dual: bool, x: Array) -> float:
+        """The dual of one of the two formulas, at x."""
         from unimkl.norms.conic import Programs
 
-        return self._cached(("dual programs", M), lambda norm: Programs(norm.dual, M), M)
+        M, x = len(x), np.abs(x, dtype=float)
+        if support := self._numeric(dual, M).support:
+            return support(x)
+        if not dual:
+            return super().dual(x)
+        return self._cached(("dual programs", M), lambda norm: Programs(norm.dual, M), M).dual(x)
 
 
-def _read(stated: "Stated") -> Reading:
+def _read(stated: "Stated") -> NumericForm:
     from unimkl.ops.functions import ConicFunction
     from unimkl.ops.trees import as_function
 
     if not stated.explicit:
-        program = ConicFunction(stated, "the norm")
-        return Reading(program.at, program)
+        return _solved(ConicFunction(stated, "the norm"))
     if any(parameter.value is None for parameter in stated.value.parameters()):
         raise ValueError("the formula holds a cvxpy Parameter without a value; give it one")
     function = as_function(stated.value, stated.x)
-    return Reading(lambda x: float(np.asarray(function(x)).item()))
+    return NumericForm(lambda x: float(np.asarray(function(x)).item()))
+
+
+def _solved(program: "ConicFunction") -> NumericForm:
+    at = _remembering(lambda x: program.at(x, _SOLVED))
+    axes = cache(lambda: np.array([at(axis) for axis in np.eye(program.M)]))
+
+    def support(u: Array) -> float:
+        top = float(u.max())
+        return top * program.support(u / top, 1 / axes(), _SOLVED) if 0 < top < np.inf else top
+
+    return NumericForm(at, program, _remembering(support))
+
+
+def _remembering(function: Callable[[Array], float]) -> Callable[[Array], float]:
+    by_bytes = lru_cache(_REMEMBERED)(lambda key: function(np.frombuffer(key)))
+    return lambda x: by_bytes(x.tobytes())

@@ -119,7 +119,7 @@ class Region:
             tries.append(found)
             if found.within(max(accuracy, ACCURATE)):
                 break
-            function = function.balanced(found.slacks)
+            function = function.balanced(found)
             misfit = self._misfit(found.x, units)
             if turn < _RESCALINGS and not 1 / _MISFIT < misfit < _MISFIT:
                 units = units * np.clip(misfit, 1 / _LEAP, _LEAP)

@@ -42,11 +42,7 @@ def surveyed(function: ConicFunction) -> Region:
     anywhere = _solved(function, Addition(np.zeros(M)), 1.0)
     if "PrimalInfeasible" in anywhere.status:
         raise ValueError(_EMPTY)
-    size = 1.0
-    if function.constant:
-        function, size = _sized(function)
-    elif _never_rises(function):
-        raise ValueError(_TOO_FLAT)
+    function, size = _sized_set(function) if function.constant else _sized_penalty(function)
     region = Region(function, *_room(function, size))
     if not region.allowed.any():
         raise ValueError("the constraints force every kernel weight to 0; leave some of them room")
@@ -71,7 +67,7 @@ def _solved(function: ConicFunction, addition: Addition, unit: float) -> Minimum
     return min(tries, key=Minimum.rank)
 
 
-def _sized(function: ConicFunction) -> tuple[ConicFunction, float]:
+def _sized_set(function: ConicFunction) -> tuple[ConicFunction, float]:
     """A set, stated to suit its size, and that size: the largest mean of the weights."""
     unit = 1.0
     for _ in range(_SIZINGS):
@@ -79,17 +75,26 @@ def _sized(function: ConicFunction) -> tuple[ConicFunction, float]:
         if "DualInfeasible" in found.status:
             raise ValueError(_UNBOUNDED)
         unit = max(float(found.x.mean()), _ZERO)
-        function = function.balanced(found.slacks)
+        function = function.balanced(found)
     if not np.isfinite(found.width):
         raise ValueError(f"{_UNBOUNDED}. If it is bounded, bring its numbers nearer to 1")
     return function, unit
 
 
-def _never_rises(function: ConicFunction) -> bool:
-    """Whether θ can grow for ever at no cost."""
+def _sized_penalty(function: ConicFunction) -> tuple[ConicFunction, float]:
+    """Likewise a penalty, whose size is 1 unless it is least at larger weights."""
     coefficient = np.abs(np.r_[function.c, function.P.data]).max()
-    gentle = Addition(np.full(function.M, -_GENTLE * coefficient))
-    return "DualInfeasible" in function.minimise(gentle, np.ones(function.M), ATTEMPTS[0]).status
+    unit = 1.0
+    for turn in range(_SIZINGS):
+        reward = Addition(np.full(function.M, -_GENTLE * coefficient * unit))
+        found = function.minimise(reward, np.full(function.M, unit), ATTEMPTS[-1])
+        if "DualInfeasible" in found.status and not turn:  # θ can grow for ever at no cost
+            raise ValueError(_TOO_FLAT)
+        if not 1 < found.x.mean() < 1 / _GENTLE:
+            break
+        unit = float(found.x.mean())
+        function = function.balanced(found)
+    return function, unit
 
 
 def _room(function: ConicFunction, size: float) -> tuple[Array, Array]:

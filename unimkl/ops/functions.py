@@ -34,8 +34,7 @@ _TRUSTED = 1e-6
 _FEASIBLE = 3e-8  # the relative residual of a point that may be reported
 # The objective is scaled by its linear terms, unless its curvature is this much larger.
 _STIFFEST = 1e4
-# The two sides of a rotated cone are balanced if their ratio is beyond the first, by at most the
-# second at a time.
+# Two sizes are balanced if their ratio is beyond the first, by at most the second at a time.
 _LOPSIDED = (1e2, 1e6)
 ACCURATE = 3e-9  #: The relative width of a bracket that needs no further attempt.
 
@@ -58,7 +57,7 @@ class Minimum(NamedTuple):
 
     Attributes:
         own, multipliers: Of the addition's variables and rows.
-        slacks: b − Az, for the rows of F.
+        auxiliary, slacks: The rest of z, and b − Az.
         cost: F(x).
         lower, upper: Bounds on the optimum, which are infinite if the solver failed.
         size: That of the addition's linear terms, against which to judge the bounds.
@@ -69,6 +68,7 @@ class Minimum(NamedTuple):
     x: Array
     own: Array
     multipliers: Array
+    auxiliary: Array
     slacks: Array
     cost: float
     lower: float
@@ -128,17 +128,32 @@ class ConicFunction:
         """Whether F only confines x."""
         return not (self.c.any() or self.P.data.any())
 
-    def at(self, x: Array) -> float:
+    def at(self, x: Array, accuracy: float) -> float:
         """F(x), erring upwards. It is infinite if no value is found."""
         rows = sparse.eye_array(self.M, format="coo")
         fix = Addition(np.zeros(self.M), None, rows, x, [clarabel.ZeroConeT(self.M)])
-        best = np.inf
+        return self._closest(fix, np.ones(self.M), accuracy).upper + self.offset
+
+    def support(self, u: Array, units: Array, accuracy: float) -> float:
+        """The largest u'x with F(x) ≤ 1, likewise. F must have no quadratic term."""
+        row = self.dims.zero
+        A = self.A.tocsr()
+        ball = copy(self)
+        ball.A = sparse.vstack([A[:row], self.c[None], A[row:]], format="coo")
+        ball.b = np.insert(self.b, row, 1 - self.offset)
+        ball.c = np.zeros(len(self.c))
+        ball.dims = copy(self.dims)
+        ball.dims.nonneg += 1
+        return -ball._closest(Addition(-u * units), units, accuracy).lower
+
+    def _closest(self, added: Addition, units: Array, accuracy: float) -> Minimum:
+        """The first attempt whose bounds are this close, relatively, or else the closest."""
+        tries = []
         for settings in ATTEMPTS:
-            found = self.minimise(fix, np.ones(self.M), settings)
-            best = min(best, found.upper)
-            if found.width <= ACCURATE * abs(found.cost):
+            tries.append(found := self.minimise(added, units, settings))
+            if found.width <= accuracy * abs(found.upper) < np.inf:
                 break
-        return best + self.offset
+        return min(tries, key=lambda found: found.width)
 
     def minimise(
         self, added: Addition, units: Array, settings: dict[str, bool | float], share: float = 1.0
@@ -183,6 +198,7 @@ class ConicFunction:
             x=np.maximum(z[:M], 0),
             own=w[width:],
             multipliers=worth * multipliers[len(self.b) :],
+            auxiliary=z[M:],
             slacks=unit * s[: len(self.b)],
             cost=cost,
             lower=float(worth * lower),
@@ -192,11 +208,26 @@ class ConicFunction:
             status=status,
         )
 
-    def balanced(self, slacks: Array) -> "ConicFunction":
-        """The same function, stated so that its cones are well scaled at these slacks.
+    def balanced(self, found: Minimum) -> "ConicFunction":
+        """The same function, stated so that it is well scaled near this solution.
 
-        cvxpy writes x² ≤ t as the cone x² ≤ t·1, whose digits cancel unless t is near 1.
+        cvxpy writes x² ≤ t as the cone x² ≤ t·1, whose digits cancel unless t is near 1. So the two
+        sides of each such cone are made alike, and a huge t is counted in a larger unit.
         """
+        ratios = found.auxiliary / (found.x.max() or np.inf)
+        huge = (ratios > _LOPSIDED[0]) & (self.c[self.M :] > 0)
+        scale = np.r_[np.ones(self.M), np.where(huge, np.minimum(ratios, _LOPSIDED[1]), 1)]
+        columns = sparse.diags_array(scale)
+        boost = self._boost(found.slacks)
+        twin = copy(self)
+        twin.A = (boost @ self.A @ columns).tocoo()
+        twin.b = boost @ self.b
+        twin.c = self.c * scale
+        twin.P = (columns @ self.P @ columns).tocoo()
+        return twin
+
+    def _boost(self, slacks: Array) -> sparse.csc_array:
+        """A map of K onto itself, which evens out the lopsided ones among its rotated cones."""
         sizes = np.array(self.dims.soc, dtype=int)
         first = (self.dims.zero + self.dims.nonneg + np.cumsum(sizes) - sizes)[sizes > 2]
         head, second = slacks[first], slacks[first + 1]
@@ -206,17 +237,12 @@ class ConicFunction:
         A = self.A.tocsr()
         rotated = abs(A[first].multiply(A[first + 1])).sum(axis=1) > 0
         chosen = rotated & (np.abs(tilt) > least)
-        if not chosen.any():
-            return self
         first, angle = first[chosen], np.clip(tilt[chosen], -most, most) / 2
         diagonal = np.ones(len(self.b))
         diagonal[first] = diagonal[first + 1] = np.cosh(angle)
         rows = np.arange(len(self.b))
         blocks = [(np.sinh(angle), first, first + 1), (np.sinh(angle), first + 1, first)]
-        boost = _matrix([(diagonal, rows, rows), *blocks], (len(rows), len(rows)))
-        twin = copy(self)
-        twin.A, twin.b = (boost @ A).tocoo(), boost @ self.b
-        return twin
+        return _matrix([(diagonal, rows, rows), *blocks], (len(rows), len(rows)))
 
     def restated(self, factor: float = 1.0) -> Stated:
         """F in new cvxpy variables, which stand for `factor` times z. Its x is their beginning."""
