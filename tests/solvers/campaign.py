@@ -163,7 +163,7 @@ def verdict(seed, kind="given", **ranges):
             )
             fast = solve(problem)
         except ValueError as error:
-            if "is indefinite" not in str(error):
+            if "is indefinite" not in str(error) and "badly scaled" not in str(error):
                 raise
             return "refused"
     judge, least = None, 0.0

@@ -8,7 +8,7 @@ import numpy as np
 from unimkl import ops
 from unimkl.arrays import Array
 from unimkl.norms import checks
-from unimkl.norms.regulariser import Regulariser, Term
+from unimkl.norms.regulariser import Regulariser, ConicTerm
 from unimkl.ops import Value
 from unimkl.parameters import is_built_in, is_ours
 
@@ -74,10 +74,10 @@ class Norm(Regulariser):
     def even_weight(self, M: int) -> float:
         return M / self(np.ones(M)) ** 2
 
-    def conic_omega(self, v: Value, gain: float, unit: float) -> Term:
+    def conic_omega(self, v: Value, gain: float, unit: float) -> ConicTerm:
         return _half_square(self(v), gain, unit)
 
-    def conic_omega_star(self, u: Value, gain: float, unit: float) -> Term:
+    def conic_omega_star(self, u: Value, gain: float, unit: float) -> ConicTerm:
         return _half_square(self.dual(u), gain, unit)
 
     def symbolic_omega(self, v: Value) -> Value:
@@ -104,9 +104,9 @@ class Norm(Regulariser):
         checks.absolute_norm(self, M)
 
 
-def _half_square(norm: Value, gain: float, unit: float) -> Term:
+def _half_square(norm: Value, gain: float, unit: float) -> ConicTerm:
     """½(gain·norm)², through a bound, since cvxpy may not know the sign of a norm."""
     import cvxpy as cp
 
     bound = cp.Variable(name="norm")
-    return Term(gain**2 * unit / 2 * cp.quad_over_lin(bound, unit), [norm <= bound])
+    return ConicTerm(gain**2 * unit / 2 * cp.quad_over_lin(bound, unit), [norm <= bound])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unimkl.arrays import TINY, Array
-from unimkl.norms.regulariser import Regulariser, Term
+from unimkl.norms.regulariser import Regulariser, ConicTerm
 from unimkl.ops import Value
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class OnWeights(Regulariser):
     def even_weight(self, M: int) -> float:
         return float(self.region(M).even.mean())
 
-    def conic_omega(self, v: Value, gain: float, unit: float) -> Term:
+    def conic_omega(self, v: Value, gain: float, unit: float) -> ConicTerm:
         import cvxpy as cp
 
         region = self.region(v.size)
@@ -93,16 +93,16 @@ class OnWeights(Regulariser):
         cones = [cp.SOC(h + theta[used], cp.vstack([h - theta[used], 2 * v[used]]))]
         if len(used) < v.size:
             cones.append(v[~region.allowed] == 0)
-        return Term(gain**2 * unit / size / 2 * cp.sum(h) + penalty, [*constraints, *cones])
+        return ConicTerm(gain**2 * unit / size / 2 * cp.sum(h) + penalty, [*constraints, *cones])
 
-    def conic_omega_star(self, u: Value, gain: float, unit: float) -> Term:
+    def conic_omega_star(self, u: Value, gain: float, unit: float) -> ConicTerm:
         import cvxpy as cp
 
         region = self.region(u.size)
         used, size = np.flatnonzero(region.allowed), self.even_weight(u.size)
         h, value, constraints = region.function.conjugate(gain**2 * unit / 2, unit / size)
         cone = cp.SOC(h[used] + unit, cp.vstack([h[used] - unit, 2 * u[used]]))  # h·unit ≥ u²
-        return Term(value, [*constraints, cone])
+        return ConicTerm(value, [*constraints, cone])
 
     def _fingerprint(self, size: int) -> Hashable:
         return size, self.stated(size).fingerprint()

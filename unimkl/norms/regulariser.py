@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from unimkl.norms.region import Region
 
 
-class Term(NamedTuple):
+class ConicTerm(NamedTuple):
     """A term of a cone program: the least `value` that its own variables can reach."""
 
     value: Value
@@ -70,11 +70,11 @@ class Regulariser(Formula, ABC):
         """The size of the weights if all kernels are alike."""
 
     @abstractmethod
-    def conic_omega(self, v: Value, gain: float, unit: float) -> Term:
+    def conic_omega(self, v: Value, gain: float, unit: float) -> ConicTerm:
         """Ω(gain·v) for a cvxpy vector v. Like v, its own variables are about the size `unit`."""
 
     @abstractmethod
-    def conic_omega_star(self, u: Value, gain: float, unit: float) -> Term:
+    def conic_omega_star(self, u: Value, gain: float, unit: float) -> ConicTerm:
         """Ω*(gain·u), likewise."""
 
     def symbolic_omega(self, v: Value) -> Value:

@@ -16,7 +16,7 @@ from unimkl.arrays import Array
 from unimkl.formulations.programs import backends
 from unimkl.formulations.programs.features import KernelFeatures, KernelModel, exact, task_columns
 from unimkl.formulations.programs.units import Units, centres, guess_units, plain_units
-from unimkl.norms.regulariser import Term
+from unimkl.norms.regulariser import ConicTerm
 from unimkl.problem import Problem
 
 
@@ -83,7 +83,7 @@ class Program:
         """½‖w‖₂² for the w that variables x stand for, in a form that rescales with them."""
         return self.units.length**2 / self._unit / 2 * cp.quad_over_lin(x, self._unit)
 
-    def _included(self, term: Term) -> cp.Expression:
+    def _included(self, term: ConicTerm) -> cp.Expression:
         """The regulariser's term, once its constraints are among the program's."""
         self.constraints += term.constraints
         return term.value

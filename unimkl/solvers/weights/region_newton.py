@@ -41,7 +41,7 @@ _KEPT = 0.2
 _SETTLED = 0.1
 
 
-class QuadraticModel(NamedTuple):
+class WeightModel(NamedTuple):
     """J about `centre`, where the forms are `s` and J + R is at most `limit`."""
 
     centre: Proposal
@@ -56,7 +56,7 @@ class Descent(NamedTuple):
 
     region: "Region"
     hessian_rows: int
-    model: QuadraticModel | None = None
+    model: WeightModel | None = None
     last: Proposal | None = None
     damping: float = 0.0
 
@@ -83,15 +83,15 @@ class RegionNewton(RegionStep[Descent]):
         return proposal.theta, state._replace(model=model, last=proposal, damping=damping)
 
 
-def _model(state: Descent, iterate: Iterate, cost: float) -> QuadraticModel:
+def _model(state: Descent, iterate: Iterate, cost: float) -> WeightModel:
     theta, s, upper = iterate.theta, iterate.s, iterate.inner.upper
     slack = min(2 * state.region.slack(theta, np.sqrt(s)) / (theta @ s), 1.0)
     W = iterate.hessian_factor(state.hessian_rows, slack)
     limit = upper + cost + _NOISE * (abs(upper) + abs(cost))
-    return QuadraticModel(Proposal(theta, cost), s, W.T @ W, slack, limit)
+    return WeightModel(Proposal(theta, cost), s, W.T @ W, slack, limit)
 
 
-def _minimiser(region: "Region", model: QuadraticModel, damping: float) -> Proposal:
+def _minimiser(region: "Region", model: WeightModel, damping: float) -> Proposal:
     from unimkl.ops.functions import Addition
 
     theta, s = model.centre.theta, model.s
