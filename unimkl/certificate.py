@@ -185,7 +185,8 @@ def _size(problem: Problem, theta: Array, primal: float, dual: float) -> float:
     """The gap's divisor, which a constant in the loss or the penalty does not change."""
     baseline = problem.baseline
     heights = [abs(bound - baseline) for bound in (primal, dual) if math.isfinite(bound)]
-    return max(*heights, gap_floor(problem, theta), TINY)
+    height = max(heights, default=0.0) - problem.norm.least_error(problem.M)
+    return max(height, gap_floor(problem, theta), TINY)
 
 
 def _growth(products: Products, feasible: Array) -> Array | float:

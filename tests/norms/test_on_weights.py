@@ -286,3 +286,12 @@ def test_threads_share_one_regulariser():
 @pytest.mark.parametrize("norm", [WeightSet(capped), WeightPenalty(entropy, simplex)])
 def test_an_optimum_at_the_baseline_is_certified(norm):
     assert solve(Problem(K, 0 * z, loss=Squared(), norm=norm)).gap == 0
+
+
+def test_the_error_in_a_huge_least_penalty_does_not_dilute_the_gap():
+    low = np.array([20.0, 0, 30, 10])
+    norm = WeightPenalty(lambda t: 50 * cp.sum(t**3), lambda t: [t >= low])
+    problem, least = Problem(K, y, norm=norm, C=1e-3), 50 * np.sum(low**3)
+    assert problem.baseline <= least <= problem.baseline + norm.least_error(4)
+    found = certify(problem, 0 * y, low)
+    assert found.gap >= (found.primal - found.dual) / (found.primal - least)

@@ -8,7 +8,7 @@ import numpy as np
 from unimkl import ops
 from unimkl.arrays import Array
 from unimkl.norms import checks
-from unimkl.norms.regulariser import Regulariser, ConicTerm
+from unimkl.norms.regulariser import ConicTerm, Regulariser
 from unimkl.ops import Value
 from unimkl.parameters import is_built_in, is_ours
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unimkl.arrays import TINY, Array
-from unimkl.norms.regulariser import Regulariser, ConicTerm
+from unimkl.norms.regulariser import ConicTerm, Regulariser
 from unimkl.ops import Value
 
 if TYPE_CHECKING:
@@ -58,6 +58,12 @@ class OnWeights(Regulariser):
 
     def least(self, M: int) -> float:
         return self._cached(("least", M), lambda own: own.omega(np.zeros(M)), M)
+
+    def least_error(self, M: int) -> float:
+        region = self.region(M)
+        if region.function.constant:
+            return 0.0
+        return self._cached(("least error", M), lambda _: region.for_forms(np.zeros(M)).width, M)
 
     def update(self, theta: Array, u: Array) -> Array:
         region = self.region(len(u))

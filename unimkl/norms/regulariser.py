@@ -53,6 +53,10 @@ class Regulariser(Formula, ABC):
         """Ω(0), from which the gap measures the objective."""
         return 0.0
 
+    def least_error(self, M: int) -> float:
+        """How far `least` may lie below Ω(0). The gap's divisor must not count it."""
+        return 0.0
+
     def slack(self, theta: Array, u: Array) -> float:
         """Ω(θu) + Ω*(u) − θ'u², which is 0 if the weights suit u."""
         return self.omega(theta * u) + self.omega_star(u) - float(theta @ u**2)

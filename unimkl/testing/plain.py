@@ -34,7 +34,8 @@ def plain_certificate(
     infeasibility = fit.violation(alpha)
     primal = regulariser + fit.risk(t, None).value + fit.total * b.sum()
     dual = fit.gain(alpha).value - conjugate if infeasibility <= _FEASIBLE else -np.inf
-    size = max(abs(primal - problem.baseline), abs(dual - problem.baseline), TINY)
+    height = max(abs(primal - problem.baseline), abs(dual - problem.baseline))
+    size = max(height - norm.least_error(problem.M), TINY)
     gap = abs(primal - dual) / size if np.isfinite(primal - dual) else np.inf
     slack = norm.slack(np.abs(theta), u)
     weight_gap = abs(slack) / max(u @ v + slack, TINY)
