@@ -9,6 +9,8 @@ nav:
   - solvers.md
   - extending.md
   - losses.md
+  - regularisers.md
+  - catalogue.md
   - oracle.md
   - architecture.md
   - scale.md

@@ -9,10 +9,10 @@ from unimkl.arguments import flag, instance, positive
 from unimkl.arrays import Array, Data
 from unimkl.banks import Bank, as_bank
 from unimkl.banks.repair import repaired
-from unimkl.fits import Separable, checked_sample, data_fit
+from unimkl.fits import Separable, data_fit, observations
 from unimkl.labels import aligned
 from unimkl.losses import Hinge, JointLoss, Loss
-from unimkl.norms import LpWeights, Norm
+from unimkl.norms import LpWeights, Regulariser
 from unimkl.runtime import has_room
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Problem:
         y: Targets: -1 and +1 for a classification loss, `None` for the one-class loss. Shape
             (n, T) states T tasks that share the kernel weights. Other losses say what they take.
         loss: `Hinge()` by default.
-        norm: `LpWeights(2)` by default.
+        norm: A norm on w, or a set or a penalty on the kernel weights. `LpWeights(2)` by default.
         C: The weight of the loss; C_i = C * sample_weight[i].
         sample_weight: Non-negative weights, of shape (n,) or that of `y`.
         fit_intercept: Whether f has the term b.
@@ -62,7 +62,7 @@ class Problem:
         y: ArrayLike | None = None,
         *,
         loss: Loss | JointLoss | None = None,
-        norm: Norm | None = None,
+        norm: Regulariser | None = None,
         C: float = 1.0,
         sample_weight: ArrayLike | None = None,
         fit_intercept: bool = True,
@@ -70,7 +70,8 @@ class Problem:
     ) -> None:
         if not isinstance(loss, JointLoss):
             loss = Hinge() if loss is None else instance("loss", loss, Loss, "Hinge()")
-        norm = LpWeights(2) if norm is None else instance("norm", norm, Norm, "LpWeights(2)")
+        norm = LpWeights(2) if norm is None else norm
+        instance("norm", norm, Regulariser, "LpWeights(2)")  # type: ignore[type-abstract]
         if loss.total and not fit_intercept:
             raise ValueError(f"{loss} needs fit_intercept=True: its intercept is the offset.")
         self.C = positive("C", C)
@@ -78,17 +79,22 @@ class Problem:
         self._given = as_bank(kernels)
         self.n, self.M = self._given.n, self._given.M
         self.loss: Loss | JointLoss = loss.frozen()
-        self.norm: Norm = norm.frozen(self.M)
+        self.norm: Regulariser = norm.frozen(self.M)
         self.norm.check(self.M)
         self.norm.verify(self.M)
 
         given = aligned(self._given.labels, y=y, sample_weight=sample_weight, covariates=covariates)
-        sample = checked_sample(self.loss, self.n, *given)
+        sample = observations(self.loss, self.n, *given)
         self.y, self.sample_weight, self.covariates, self.shape = sample
         check_tasks(sample.tasks, self.n, SOLVER_VECTORS + _PRODUCT_COPIES * self._given.height)
         self.fit = data_fit(self.loss, sample, self.C, self.fit_intercept)
         self.costs = self.fit.costs
         self.bank: Bank = self._without_noise(self._given)  # the last to be set
+
+    @property
+    def baseline(self) -> float:
+        """The constants in the loss and the regulariser, from which the gap measures."""
+        return self.fit.baseline + self.norm.least(self.M)
 
     @property
     def targets(self) -> Array:
@@ -163,7 +169,7 @@ class Problem:
             return bank
         curvature = self.fit.stiffness
         # The kernels' noises add up like independent errors, under the weights of an even start.
-        weight = max(self.M**1.5 / self.norm(np.ones(self.M)) ** 2, 1.0)
+        weight = max(self.M**0.5 * self.norm.even_weight(self.M), 1.0)
         noisy = bank.evidence.rounding * (weight * curvature) > _TOLERABLE_NOISE
         return repaired(bank, np.flatnonzero(noisy))
 

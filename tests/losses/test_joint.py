@@ -17,7 +17,8 @@ from unimkl.formulations.programs import DualProgram
 from unimkl.formulations.symbolic import evaluate
 from unimkl.kernels import Gaussian, widths
 from unimkl.losses import Cox, CrammerSinger, JointLoss, Logistic, Multinomial, OneClass, Squared
-from unimkl.testing import assert_optimal
+from unimkl.norms import WeightPenalty, WeightSet
+from unimkl.testing import assert_minimises, assert_optimal
 
 i = np.arange(1, 13)
 X = np.sin(np.outer(i, [1, 2, 3]))
@@ -124,6 +125,24 @@ def test_kernels_on_the_fly_give_the_model_of_stored_ones(loss):
     computed = stored.replace(kernels=kernel_bank(kernels, X, normalize=None, cache_size=12))
     found = solve(computed)
     assert_optimal(stored, found.alpha, found.theta, found.intercept)
+
+
+@pytest.mark.parametrize("name", KNOWN)
+def test_a_set_and_a_penalty_that_restate_the_norm(name):
+    problem, objective, _ = KNOWN[name]
+    ball = WeightSet(lambda theta: [cp.norm2(theta) <= 1])
+    constant = WeightPenalty(lambda theta: 5 + 0 * cp.sum(theta), ball.constraints)
+    for norm, extra in ((ball, 0), (constant, 5)):
+        restated = problem.replace(norm=norm)
+        found = solve(restated, "newton")
+        assert found.primal - extra == pytest.approx(objective, rel=1e-4)
+        assert evaluate(restated.primal(), restated, found) == pytest.approx(found.primal, rel=1e-4)
+        blocks = np.multiply.outer(found.theta, found.alpha)
+        assert_minimises(restated, blocks, found.intercept, covariate_coef=found.covariate_coef)
+        with pytest.raises(AssertionError):
+            assert_minimises(
+                restated, 1.1 * blocks, found.intercept, covariate_coef=found.covariate_coef
+            )
 
 
 def test_covariates_of_any_offset_scale_and_rank_give_the_same_model():

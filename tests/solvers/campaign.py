@@ -1,18 +1,20 @@
 """Seeded hard problems, and a judge of the fast solvers that does not trust their certificate.
 
-`python -m tests.solvers.campaign 5000` runs that many seeds of each kind of kernel in `KINDS`, and
-kinds may be named after the number. The tests run a slice of it.
+`python -m tests.solvers.campaign 5000` runs that many seeds of each of the `KINDS` and of `losses`.
+Kinds may be named after the number. The tests run a slice of it.
 """
 
 import sys
 import warnings
 from collections import Counter
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 
 from tests.solvers import exact
+from tests.solvers.separable import SeparableWeights
 from unimkl import Problem, kernels, losses, norms, solve
 from unimkl.banks import kernel_bank
 
@@ -139,7 +141,17 @@ def offset(rng, K, problem):
     return computed(rng, K, problem, offsets)
 
 
+def regularisers(rng, K, problem):
+    """Sets and penalties on θ. A penalty has a size of its own, so the scales are milder."""
+    sizes = np.einsum("mii->m", K) / problem.n
+    scales = 10 ** rng.uniform(-2, 2, rng.choice([1, problem.M]))
+    K = K * (scales / np.where(sizes > 0, sizes, 1))[:, None, None]
+    norm = SeparableWeights.random(rng, problem.M).regulariser()
+    return exact.exact(K), problem.replace(kernels=K, norm=norm, C=10 ** rng.uniform(-3, 3))
+
+
 KINDS = {kind.__name__: kind for kind in (given, rounded, indefinite, computed, offset)}
+KINDS["regularisers"] = regularisers
 
 
 def verdict(seed, kind="given", **ranges):
@@ -152,14 +164,20 @@ def verdict(seed, kind="given", **ranges):
             )
             fast = solve(problem)
         except ValueError as error:
-            if "is indefinite" not in str(error):
+            if "is indefinite" not in str(error) and "badly scaled" not in str(error):
                 raise
             return "refused"
-    primal, dual = exact.bounds(K, problem, fast)
+    judge, least = None, 0.0
+    if kind == "regularisers":
+        judge = problem.norm.constraints.__self__
+        least = judge.omega(np.zeros(problem.M))
+        if not judge.admits(fast.theta):
+            return "wrong"
+    primal, dual = exact.bounds(K, problem, fast, judge)
     floor = (
         1e-7 * problem.loss.total * fast.theta @ np.einsum("mii->m", K.astype(float)) / problem.n
     )
-    size = max(abs(primal), abs(dual), floor)
+    size = max(abs(primal - least), abs(dual - least), floor)
     if fast.dual > dual + 1e-9 * size:  # whatever the status, it must be a lower bound
         return "wrong"
     if fast.status != "optimal":
@@ -170,8 +188,12 @@ def verdict(seed, kind="given", **ranges):
 
 
 if __name__ == "__main__":
-    for kind in sys.argv[2:] or KINDS:
-        verdicts = Parallel(-1)(delayed(verdict)(seed, kind) for seed in range(int(sys.argv[1])))
+    from tests.solvers import loss_campaign
+
+    judges = {kind: partial(verdict, kind=kind) for kind in KINDS}
+    judges["losses"] = loss_campaign.verdict
+    for kind in sys.argv[2:] or judges:
+        verdicts = Parallel(-1)(delayed(judges[kind])(seed) for seed in range(int(sys.argv[1])))
         print(kind, dict(Counter(verdicts)), flush=True)
         for outcome in ("wrong", "short", "refused"):
             if seeds := [seed for seed, found in enumerate(verdicts) if found == outcome]:

@@ -31,7 +31,7 @@ from unimkl.kernels import Kernel
 from unimkl.kernels.columns import Columns
 from unimkl.labels import aligned
 from unimkl.losses import JointLoss, Loss
-from unimkl.norms import LpWeights, Norm
+from unimkl.norms import LpWeights, Regulariser
 from unimkl.problem import Problem
 from unimkl.runtime import Deadline, until
 from unimkl.solution import Solution
@@ -47,7 +47,7 @@ class BaseMKL(FittedAttributes):
         kernels: A list of kernels; "precomputed", when X is a list of matrices, an (M, rows,
             training columns) array or a `KernelStack`; or None for seven Gaussians on the
             standardised columns.
-        norm: Any norm of `unimkl.norms`, in place of `LpWeights(p)`.
+        norm: Any regulariser of `unimkl.norms`, in place of `LpWeights(p)`.
         normalize: "multiplicative", "trace", "spherical" or None.
         covariates: Columns of X, chosen as a kernel's are, that enter linearly and unpenalised.
             The default kernels leave them out.
@@ -72,7 +72,7 @@ class BaseMKL(FittedAttributes):
 
     kernels: Sequence[Kernel] | str | None = None
     _: KW_ONLY
-    norm: Norm | None = None
+    norm: Regulariser | None = None
     normalize: str | None = "multiplicative"
     covariates: Columns = None
     method: str | WeightStep = "auto"
@@ -139,7 +139,7 @@ class BaseMKL(FittedAttributes):
         """What the solver is to fit, and how its values turn into outputs."""
         raise NotImplementedError
 
-    def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Norm) -> list[Setting]:
+    def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Regulariser) -> list[Setting]:
         """One for each set of kernel weights."""
         raise NotImplementedError
 

@@ -11,7 +11,7 @@ from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.targets import Targets, is_elementwise
 from unimkl.estimators.tasks import Setting
 from unimkl.losses import JointLoss, Loss
-from unimkl.norms import Norm
+from unimkl.norms import Regulariser
 from unimkl.problem import SOLVER_VECTORS, check_tasks
 
 _SOLUTION_VECTORS = 8  # of length n, for one task: its targets, alpha, and their copies
@@ -30,7 +30,7 @@ class Supervised(BaseMKL):
         def C(self) -> float:
             """A parameter, or the choice of cross-validation."""
 
-    def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Norm) -> list[Setting]:
+    def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Regulariser) -> list[Setting]:
         C = positive("C", self.C)
         y = targets.y
         weight = targets.weight if targets.task_weights is None else targets.task_weights

@@ -12,9 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from unimkl.arrays import Array
 from unimkl.banks import Bank
 from unimkl.estimators.workers import spread
-from unimkl.fits import checked_sample, data_fit
+from unimkl.fits import data_fit, observations
 from unimkl.losses import JointLoss, Loss
-from unimkl.norms import Norm
+from unimkl.norms import Regulariser
 from unimkl.problem import Problem
 from unimkl.runtime import check_time, deadline, seconds_left, until
 from unimkl.solution import Solution, Status
@@ -27,7 +27,7 @@ class Setting:
     """A `Problem` without its kernels. Each has its own kernel weights."""
 
     loss: Loss | JointLoss
-    norm: Norm
+    norm: Regulariser
     sample_weight: Array
     y: Array | None = None
     C: float = 1.0
@@ -39,9 +39,9 @@ class Setting:
 
     def check(self, M: int, options: Options) -> None:
         """Raise what `solve` would for the norm, method or size, before any kernel is computed."""
-        if isinstance(self.norm, Norm) and M:
+        if isinstance(self.norm, Regulariser) and M:
             self.norm.check(M)
-            sample = checked_sample(
+            sample = observations(
                 self.loss, len(self.sample_weight), self.y, self.sample_weight, self.covariates
             )
             choose(options, data_fit(self.loss, sample, self.C, self.fit_intercept), self.norm, M)

@@ -6,7 +6,7 @@ import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.fits.box import all_offsets
-from unimkl.fits.task import Expansion, Piece, Task, conjugate_variables
+from unimkl.fits.task import DualTerm, LocalQuadratic, Task, conjugate_variables
 
 
 class ClosedForm(Task):
@@ -28,7 +28,7 @@ class ClosedForm(Task):
     def losses(self, t: Array) -> Array:
         return self.costs * self.loss(t, self.y)
 
-    def expand(self, alpha: Array, margin: float, near: Expansion | None) -> Expansion:
+    def expand(self, alpha: Array, margin: float, near: DualTerm | None) -> DualTerm:
         z = conjugate_variables(alpha, self.costs, self.low, self.high)
         first, second = self.loss.derivatives(z, self.y)
         slope = first + np.zeros(len(z))
@@ -37,11 +37,11 @@ class ClosedForm(Task):
         kink = max(self.loss.kink - margin, 0.0)
         rise, fall = all_offsets(alpha, self.lower, self.upper, kink)
         gains = -self.costs * self.loss.conjugate(z, self.y)
-        return Expansion(
+        return DualTerm(
             alpha, gains, rise + slope, fall + slope, slope, second * self.inverse_costs, kink
         )
 
-    def piece(self, about: Expansion, t: Array, index: Indices) -> Piece:
-        return Piece(
+    def piece(self, about: DualTerm, t: Array, index: Indices) -> LocalQuadratic:
+        return LocalQuadratic(
             about.slope[index], about.curvature[index], *self.reach(about.alpha[index], index)
         )

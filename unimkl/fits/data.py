@@ -25,7 +25,7 @@ _STEP = 1e-5  # of the differences against which a user's derivatives are checke
 _AGREEMENT = 1e-4
 
 
-class Sample(NamedTuple):
+class Observations(NamedTuple):
     """The checked data of a problem. alpha and the predictions have the shape `layout`."""
 
     y: Array
@@ -38,9 +38,9 @@ class Sample(NamedTuple):
         return self.layout[1] if len(self.layout) > 1 else 1
 
 
-def checked_sample(
+def observations(
     loss: Loss | JointLoss, n: int, y: Data, weight: Data, covariates: Data
-) -> Sample:
+) -> Observations:
     """Read-only copies. Raises ValueError for data that the loss cannot take."""
     y = _checked("y", np.ones(n) if loss.targets == "none" else y, n)
     layout = _joint_layout(loss, y) if isinstance(loss, JointLoss) else _scalar_layout(loss, y)
@@ -54,10 +54,12 @@ def checked_sample(
         raise ValueError("sample_weight must be non-negative, and not all zero.")
     if covariates is not None:
         covariates = _checked("covariates", covariates, n).reshape(n, -1)
-    return Sample(y, weight, covariates, layout)
+    return Observations(y, weight, covariates, layout)
 
 
-def data_fit(loss: Loss | JointLoss, sample: Sample, C: float, fit_intercept: bool) -> DataFit:
+def data_fit(
+    loss: Loss | JointLoss, sample: Observations, C: float, fit_intercept: bool
+) -> DataFit:
     """Raises ValueError if the problem plainly has no minimum."""
     n = len(sample.y)
     has_intercept = fit_intercept and loss.targets != "survival"
@@ -71,7 +73,9 @@ def data_fit(loss: Loss | JointLoss, sample: Sample, C: float, fit_intercept: bo
     return _separable_fit(loss, sample, C, unpenalised)
 
 
-def _separable_fit(loss: Loss, sample: Sample, C: float, unpenalised: Unpenalised) -> Separable:
+def _separable_fit(
+    loss: Loss, sample: Observations, C: float, unpenalised: Unpenalised
+) -> Separable:
     n, T = len(sample.y), sample.tasks
     targets = np.ascontiguousarray(sample.y.reshape(n, T, *loss.target_shape).swapaxes(0, 1))
     costs = np.ascontiguousarray(loss.costs(C, np.full((T, n), sample.weight.T).T).T)
@@ -95,7 +99,7 @@ def _check_levels_off(fit: Separable, least: float, most: float) -> None:
         )
 
 
-def _joint_fit(loss: JointLoss, sample: Sample, C: float, unpenalised: Unpenalised) -> Joint:
+def _joint_fit(loss: JointLoss, sample: Observations, C: float, unpenalised: Unpenalised) -> Joint:
     y, weight = sample.y, sample.weight
     if loss.targets == "classes" and unpenalised.has_intercept:
         missing = np.setdiff1d(np.arange(sample.tasks), y[weight > 0])

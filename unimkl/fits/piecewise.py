@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from unimkl.arrays import Array, Indices
-from unimkl.fits.task import Expansion, Piece, Task, conjugate_variables
+from unimkl.fits.task import DualTerm, LocalQuadratic, Task, conjugate_variables
 from unimkl.losses.curve import FAR, Curve, pick, segments
 
 _LONGEST_MOVE = 2  # times alpha's size or its cost, unless the tangent allows more
@@ -49,7 +49,7 @@ class Piecewise(Task):
         return np.where(self.costs > 0, self.costs * values, 0.0)
 
     @np.errstate(all="ignore")
-    def expand(self, alpha: Array, margin: float, near: Expansion | None) -> Expansion:
+    def expand(self, alpha: Array, margin: float, near: DualTerm | None) -> DualTerm:
         above, below = segments(self._corners, -alpha)
         z = conjugate_variables(alpha, self.costs, self.low, self.high)
         z = np.where(-alpha == pick(self._corners, above), pick(self._slopes, above), z)
@@ -61,7 +61,7 @@ class Piecewise(Task):
         rise = np.where(below == above, fall, pick(self.curve.t, below + 1))
         if margin:
             rise, fall = self._aimed(rise, below, margin), self._aimed(fall, above, margin)
-        return Expansion(
+        return DualTerm(
             alpha=alpha,
             gains=np.where(self.costs > 0, self.costs * (witness.value - z * witness.t), 0.0),
             rise=np.where(alpha < self.upper, rise, -np.inf),
@@ -71,7 +71,7 @@ class Piecewise(Task):
         )
 
     @np.errstate(all="ignore")
-    def piece(self, about: Expansion, t: Array, index: Indices) -> Piece:
+    def piece(self, about: DualTerm, t: Array, index: Indices) -> LocalQuadratic:
         alpha = about.alpha
         above, below = segments(self._corners, -alpha)
         rises = about.rise - t > t - about.fall
@@ -89,7 +89,7 @@ class Piecewise(Task):
         lower, upper = self.reach(alpha, slice(None))
         lower = np.maximum(lower, -pick(self._corners, segment + 1))
         upper = np.minimum(upper, -pick(self._corners, segment))
-        return Piece(slope[index], curvature[index], lower[index], upper[index])
+        return LocalQuadratic(slope[index], curvature[index], lower[index], upper[index])
 
     def _secant(self, alpha: Array, witness: Array, t: Array, segment: Indices) -> Array:
         """−g″ on the way from the witness to t, or NaN where that cannot be measured."""

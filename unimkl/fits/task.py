@@ -26,7 +26,7 @@ _ROUNDING = 1e-13  # relative errors in alpha up to this are taken for rounding
 _AMPLE = 2  # times the excess that the inner variables must hold, to absorb it alone
 
 
-class Expansion(NamedTuple):
+class DualTerm(NamedTuple):
     """g about `alpha`.
 
     Attributes:
@@ -44,7 +44,7 @@ class Expansion(NamedTuple):
     kink: float = 0.0
 
 
-class Piece(NamedTuple):
+class LocalQuadratic(NamedTuple):
     """A quadratic that stands in for g, less its kink, between two bounds."""
 
     slope: Array
@@ -95,12 +95,12 @@ class Task(ABC):
         """C_i l(t_i)."""
 
     @abstractmethod
-    def expand(self, alpha: Array, margin: float, near: Expansion | None) -> Expansion:
+    def expand(self, alpha: Array, margin: float, near: DualTerm | None) -> DualTerm:
         """With a `margin`, the slopes aim that far past each kink of the loss, on its cheap
         side."""
 
     @abstractmethod
-    def piece(self, about: Expansion, t: Array, index: Indices) -> Piece:
+    def piece(self, about: DualTerm, t: Array, index: Indices) -> LocalQuadratic:
         """For these examples, on the side to which their predictions t draw them."""
 
     @cached_property

@@ -163,10 +163,10 @@ def words(formula: Function, name: str, shape: tuple[int, ...], of_y: tuple[int,
     """The formula as cvxpy prints it, or its name if it needs the values of y."""
     import cvxpy as cp
 
-    from unimkl.ops.trees import Targets
+    from unimkl.ops.trees import StandIn
 
     try:
-        text = str(formula(cp.Variable(shape, name=name), Targets.named("y", of_y)))
+        text = str(formula(cp.Variable(shape, name=name), StandIn.named("y", of_y)))
     except Exception:
         text = getattr(formula, "__name__", repr(formula))
     text = re.sub(r"Promote\(([^,()]*), \([\d, ]*\)\)", r"\1", text)  # a number, as a vector

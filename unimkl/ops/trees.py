@@ -42,7 +42,7 @@ def fingerprint(node: cp.Expression) -> Hashable:
     return type(node), *map(fingerprint, [*node.args, *(node.get_data() or ())])
 
 
-class Targets(cp.Parameter):
+class StandIn(cp.Parameter):
     """Stands in for the array y in a formula, and follows what NumPy does to it in SymPy.
 
     Its `meaning` is an expression or, for targets with columns, a tuple of them.
@@ -54,28 +54,28 @@ class Targets(cp.Parameter):
         self.meaning = meaning
 
     @classmethod
-    def named(cls, name: str, shape: tuple[int, ...]) -> "Targets":
+    def named(cls, name: str, shape: tuple[int, ...]) -> "StandIn":
         import sympy
 
         pattern = f"{name}:{shape[1]}" if len(shape) > 1 else name
         return cls(sympy.symbols(pattern, real=True), shape[0])
 
-    def __getitem__(self, key: Value) -> "Targets":
+    def __getitem__(self, key: Value) -> "StandIn":
         rows, column = key
         if rows != slice(None):
             raise NotImplementedError("only whole columns have a meaning")
-        return Targets(self.meaning[column], self.shape[0])
+        return StandIn(self.meaning[column], self.shape[0])
 
     def __array_ufunc__(self, function: np.ufunc, method: str, *inputs: Value) -> Value:
-        meanings = [x.meaning if isinstance(x, Targets) else float(x) for x in inputs]
-        return Targets(_NUMPY_TWINS[function.__name__](*meanings), self.shape[0])
+        meanings = [x.meaning if isinstance(x, StandIn) else float(x) for x in inputs]
+        return StandIn(_NUMPY_TWINS[function.__name__](*meanings), self.shape[0])
 
     def _arithmetic(self, name: str, other: Value) -> Value:
         """With numbers and other targets the result is a target again, which NumPy can take."""
-        if not isinstance(other, Targets | int | float):
+        if not isinstance(other, StandIn | int | float):
             return getattr(cp.Parameter, name)(self, other)
-        meaning = other.meaning if isinstance(other, Targets) else other
-        return Targets(getattr(self.meaning, name)(meaning), self.shape[0])
+        meaning = other.meaning if isinstance(other, StandIn) else other
+        return StandIn(getattr(self.meaning, name)(meaning), self.shape[0])
 
     __add__ = partialmethod(_arithmetic, "__add__")
     __radd__ = partialmethod(_arithmetic, "__radd__")
@@ -99,7 +99,7 @@ def as_formula(
 
     arguments = tuple(map(sympy.sympify, arguments))
     stand_ins = [cp.Variable(size)] + [
-        Targets(argument, size) if argument.free_symbols else np.full(size, float(argument))
+        StandIn(argument, size) if argument.free_symbols else np.full(size, float(argument))
         for argument in arguments[1:]
     ]
     leaves = {id(stand_ins[0]): arguments[0]}
@@ -116,9 +116,9 @@ def as_formula(
 def _read(node: cp.Expression, leaves: dict[int, Value]) -> Value:
     if id(node) in leaves:
         return leaves[id(node)]
-    if isinstance(node, Targets):
+    if isinstance(node, StandIn):
         return node.meaning
-    if not node.variables() and not any(isinstance(leaf, Targets) for leaf in node.parameters()):
+    if not node.variables() and not any(isinstance(leaf, StandIn) for leaf in node.parameters()):
         values = np.unique(node.value)
         return float(values[0]) if len(values) == 1 else np.reshape(node.value, len(node.value))
     if node.ndim > 1 or getattr(node, "axis", None) is not None:

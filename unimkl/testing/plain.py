@@ -33,14 +33,16 @@ def plain_certificate(
     u = _lengths(grams, alpha)
     v = np.abs(theta) * u
     t = alpha @ learnt + fit.unpenalised.offset(beta)
-    regulariser, conjugate = norm.omega(v), norm.omega_star(u)
+    regulariser = norm.omega(v)
 
     primal = regulariser + fit.risk(t, None).value + fit.total * beta[:, 0].sum()
     feasible, gain, infeasibility = fit.dual_point(alpha, t)
     dual = gain.value - norm.omega_star(_lengths(grams, feasible))
-    size = max(abs(primal - fit.baseline), abs(dual - fit.baseline), TINY)
+    height = max(abs(primal - problem.baseline), abs(dual - problem.baseline))
+    size = max(height - norm.least_error(problem.M), TINY)
     gap = abs(primal - dual) / size if np.isfinite(primal - dual) else np.inf
-    weight_gap = abs(1 - u @ v / (regulariser + conjugate)) if conjugate else 0.0
+    slack = norm.slack(np.abs(theta), u)
+    weight_gap = abs(slack) / max(u @ v + slack, TINY)
 
     learnt = sum(weight * K for weight, K in zip(np.abs(theta), grams, strict=True))
     spectra = map(np.linalg.eigvalsh, [learnt] if norm.has_weight_set(len(grams)) else grams)

@@ -76,8 +76,12 @@ def assert_minimises(
     lower, upper = -np.inf, np.inf
     for found in _solutions(problem, tol):
         lower, upper = max(lower, found.dual), min(upper, found.primal)
-        heights = np.abs(np.subtract([model.objective, lower], problem.fit.baseline))
-        size = max(*heights, gap_floor(problem, found.theta), TINY)
+        heights = np.abs(np.subtract([model.objective, lower], problem.baseline))
+        size = max(
+            heights.max() - problem.norm.least_error(problem.M),
+            gap_floor(problem, found.theta),
+            TINY,
+        )
         if model.objective - model.rounding - upper > tol * size:
             raise AssertionError(_explanation(problem, model, found, size, tol))
         if lower - model.objective - model.rounding > tol * size:

@@ -7,7 +7,7 @@ import numpy as np
 
 from unimkl.arrays import Array
 from unimkl.fits.box import best_intercept
-from unimkl.fits.task import Expansion, Task
+from unimkl.fits.task import DualTerm, Task
 from unimkl.runtime import compiled
 
 _MATTERS = 0.1  # of the mean share of the gap, below which an example's violation is ignored
@@ -33,7 +33,7 @@ class Assessment(NamedTuple):
     alpha: Array
     outputs: Array
     intercept: float
-    about: Expansion
+    about: DualTerm
     margin: float
     rise: Array
     fall: Array
@@ -51,7 +51,7 @@ class Assessment(NamedTuple):
 
 @np.errstate(over="ignore", invalid="ignore")
 def assess(
-    task: Task, alpha: Array, outputs: Array, margin: float = 0.0, near: Expansion | None = None
+    task: Task, alpha: Array, outputs: Array, margin: float = 0.0, near: DualTerm | None = None
 ) -> Assessment:
     """`near` is the expansion about an earlier alpha, if there is one."""
     about = task.expand(alpha, margin, near)
