@@ -57,6 +57,7 @@ HEURISTICS = {
     "Newton on free variables": Heuristic("newton", {"inner.block._NEWTON_STEPS": 0}),
     "Newton on features": Heuristic("newton", {"inner.features._EXAMPLES_PER_FEATURE": np.inf}),
     "examples near the margin": Heuristic("newton", {"inner.curvature._TYPICAL_CHANGE": 0}),
+    "bounded moves": Heuristic("newton", {"inner.curvature._BOUNDED_MOVES": 0}),
     "sampled Hessian": Heuristic("newton", {"weights.newton._HESSIAN_ROWS": (4000, 4000)}),
     "shorter steps": Heuristic("newton", {"weights.newton._SHORTEST": 1}),
     "settling before zeros": Heuristic("newton", {"weights.newton._SETTLED": 2}),

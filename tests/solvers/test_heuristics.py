@@ -7,7 +7,7 @@ from benchmarks.heuristics import HEURISTICS, without
 from tests.solvers.campaign import random_problem
 from tests.solvers.work import medium_problem, work
 from unimkl import Problem
-from unimkl.norms import ElasticNet
+from unimkl.norms import ElasticNet, LpWeights
 
 
 def medium(seed):
@@ -20,6 +20,15 @@ def hard(seed):
 
 def extreme(seed):
     return random_problem(seed, scales=10, costs=10)[1], {"tol": 1e-6}
+
+
+def discrete(seed):
+    """Many examples are equal under the active kernels."""
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 3, size=(8, 100, 1))
+    y = np.where(X[0, :, 0] + X[1, :, 0] + rng.normal(size=100) > 2, 1, -1)
+    K = np.exp(-((X - X.transpose(0, 2, 1)) ** 2.0))
+    return Problem(K, y, C=0.3, norm=LpWeights(1)), {}
 
 
 def crowd(seed):
@@ -45,6 +54,7 @@ NEEDS = {
     "Newton on free variables": (hard, 188, "steps"),
     "Newton on features": (medium, 13, "block entries"),
     "examples near the margin": (medium, 35, "steps"),
+    "bounded moves": (discrete, 25, "steps"),
     "sampled Hessian": (medium, 33, "Hessian entries"),
     "shorter steps": (medium, 13, "steps"),
     "settling before zeros": (medium, 39, "steps"),

@@ -36,7 +36,7 @@ class Textbook(Method):
         if not (plain and fit.tasks and fit.tasks[0].loss.quadratic):
             raise ValueError(
                 "textbook needs LpWeights and a loss with a quadratic dual, such as the hinge, "
-                "and no covariates. Use method='auto'."
+                "and no covariates: use method='auto'."
             )
         if not has_room(8 * M * n**2, _MEMORY):
             raise ValueError(

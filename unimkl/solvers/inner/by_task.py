@@ -152,7 +152,9 @@ def _result(fit: DataFit, points: list[Assessment], memory: object) -> InnerResu
         beta=np.array([[point.intercept] for point in points]),
         lower=sum(point.dual for point in points),
         upper=sum(point.primal for point in points),
-        curvature=FreeExamples([_freedom(point) for point in points], fit.has_intercept),
+        curvature=FreeExamples(
+            [_freedom(point) for point in points], fit.smooth, fit.has_intercept
+        ),
         memory=memory,
     )
 

@@ -26,7 +26,8 @@ _LARGEST_SET = 1500  # examples
 _NEARLY = 0.3  # of the worst violation; an example this near its margin joins the working set
 _SHRINKAGE = 0.1  # of the worst violation, to which a working set is solved
 _ROUNDING = 1e-12
-_SWEEPS = 200  # over a working set, at most
+_SWEEPS = 300  # over a working set, at most
+_LEHMER = (48271, 2**31 - 1)  # the multiplier and modulus of a simple random generator
 
 
 class ClassPairs(InnerSolver):
@@ -61,7 +62,7 @@ class ClassPairs(InnerSolver):
             outputs += kernel.multiply(index[changed], change[:, changed])
             alpha[:, index] = own
         points = _freedom(alpha, upper, fit.own - outputs, outputs)
-        curvature = FreeExamples(points, has_intercept=False)
+        curvature = FreeExamples(points, smooth=False, has_intercept=False)
         return InnerResult(alpha, outputs, np.zeros((len(alpha), 1)), dual, primal, curvature)
 
 
@@ -98,12 +99,27 @@ def _freedom(alpha: Array, upper: Array, slopes: Array, outputs: Array) -> list[
 
 
 @compiled
+def _shuffle(order: Indices, state: int) -> int:
+    """In place; it returns the generator's next state. Sweeps in a fixed order take twice as
+    long."""
+    for j in range(len(order) - 1, 0, -1):
+        state = state * _LEHMER[0] % _LEHMER[1]
+        k = state % (j + 1)
+        order[j], order[k] = order[k], order[j]
+    return state
+
+
+@compiled
 def _ascend(K: Array, alpha: Array, upper: Array, slopes: Array, tolerance: float) -> None:
     """Sweep over the examples, updating `alpha` and `slopes`, until no pair is steep."""
     T, n = alpha.shape
-    for _ in range(min(_SWEEPS, 1 + int(WORK_PER_CALL / n**2))):
+    order = np.arange(n)
+    state = 1
+    work = 0
+    for _ in range(_SWEEPS):
+        state = _shuffle(order, state)
         settled = True
-        for i in range(n):
+        for i in order:
             rises = falls = -1
             for k in range(T):
                 if alpha[k, i] < upper[k, i] and (rises < 0 or slopes[k, i] > slopes[rises, i]):
@@ -113,6 +129,7 @@ def _ascend(K: Array, alpha: Array, upper: Array, slopes: Array, tolerance: floa
             if rises < 0 or slopes[rises, i] - slopes[falls, i] <= tolerance:
                 continue
             settled = False
+            work += n
             room = upper[rises, i] - alpha[rises, i]
             step = min((slopes[rises, i] - slopes[falls, i]) / (2 * abs(K[i, i]) + TINY), room)
             alpha[rises, i] = upper[rises, i] if step == room else alpha[rises, i] + step
@@ -121,5 +138,5 @@ def _ascend(K: Array, alpha: Array, upper: Array, slopes: Array, tolerance: floa
             for j in range(n):
                 raised[j] -= step * row[j]
                 lowered[j] += step * row[j]
-        if settled:
+        if settled or work > WORK_PER_CALL:
             return

@@ -20,6 +20,9 @@ from unimkl.solvers.inner.cholesky import cholesky
 # to the typical alpha, would free them. There may be as many as are free, and `_MORE_NEAR` more.
 _TYPICAL_CHANGE = 0.3
 _MORE_NEAR = 200
+# No alpha can move much beyond its own size. Without this curvature, examples that the active
+# kernels cannot tell apart would make J look infinitely curved, and stop the step.
+_BOUNDED_MOVES = 0.03
 _RIDGE = 1e-11
 _RIDGE_FLOOR = 1e-6
 _STAND_INS = 4  # the last 1/4 of a sample's rows stand in for the examples that are left out
@@ -51,6 +54,7 @@ class FreeExamples:
     """The `Curvature` of these tasks. Where a loss couples them, it is an approximation."""
 
     points: Sequence[Freedom]
+    smooth: bool
     has_intercept: bool
 
     def factor(
@@ -64,6 +68,9 @@ class FreeExamples:
                 continue
             A = kernel.block(index)
             size = A.diagonal() + point.curvature[index] + resistance
+            if point.mass and not self.smooth:
+                typical_output = max(point.form, 0) / point.mass
+                size += _BOUNDED_MOVES * stride * typical_output * point.support / point.mass
             U = cholesky(A, size, size, _RIDGE, _RIDGE_FLOOR)
             Z = _whitened(U, products.basis(t, index), self.has_intercept)
             # Each row of Z is what one more example adds, given those before it.

@@ -76,6 +76,6 @@ def _result(fit: Smooth, local: Local, outputs: Array) -> InnerResult:
         beta=beta,
         lower=local.gain.value - forms.sum() / 2 - fit.baseline,
         upper=fit.value(outputs + fit.unpenalised.offset(beta)) + forms.sum() / 2 - fit.baseline,
-        curvature=FreeExamples(points, has_intercept=True),
+        curvature=FreeExamples(points, smooth=True, has_intercept=True),
         memory=local,
     )
