@@ -19,12 +19,13 @@ from unimkl.runtime import WORK_PER_CALL, compiled
 from unimkl.solvers.inner.base import Goal, InnerResult, InnerSolver, InnerStart
 from unimkl.solvers.inner.curvature import Freedom, FreeExamples
 
-_MAX_ROUNDS = 2000
-_PATIENCE = 20  # rounds in which the gap does not fall to `_PROGRESS` of its best
+_MAX_ROUNDS = 20_000
+_PATIENCE = 20  # passes over the examples in which the gap does not fall to `_PROGRESS` of its best
 _PROGRESS = 0.9
 _LARGEST_SET = 1500  # examples
+_WORST = 500  # violators that it holds in any case
 _NEARLY = 0.3  # of the worst violation; an example this near its margin joins the working set
-_SHRINKAGE = 0.1  # of the worst violation, to which a working set is solved
+_SHRINKAGE = 0.03  # of the worst violation, to which a working set is solved
 _ROUNDING = 1e-12
 _SWEEPS = 300  # over a working set, at most
 _LEHMER = (48271, 2**31 - 1)  # the multiplier and modulus of a simple random generator
@@ -40,6 +41,8 @@ class ClassPairs(InnerSolver):
         fit = cast(MulticlassHinge, fit)
         alpha, outputs = start.alpha.copy(), start.outputs.copy()
         upper = fit.costs * fit.own
+        rng = np.random.default_rng(0)
+        patience = _PATIENCE * (1 + fit.shape[1] // _LARGEST_SET)
         least_gap = np.inf
         idle = 0
         for _ in range(_MAX_ROUNDS):
@@ -49,11 +52,11 @@ class ClassPairs(InnerSolver):
             idle = 0 if primal - dual < _PROGRESS * least_gap else idle + 1
             least_gap = primal - dual if not idle else least_gap
             reached = primal - dual <= goal.gap(primal, dual, form)
-            if reached or idle > _PATIENCE or time.time() > goal.deadline:
+            if reached or idle > patience or time.time() > goal.deadline:
                 break
             slopes = fit.own - outputs
             violations = _violations(alpha, upper, slopes)
-            index = _select(violations, np.count_nonzero(_movable(alpha, upper), axis=0) > 1)
+            index = _select(violations, np.count_nonzero(_movable(alpha, upper), axis=0) > 1, rng)
             own, gradient = (np.ascontiguousarray(x[:, index]) for x in (alpha, slopes))
             bounds = np.ascontiguousarray(upper[:, index])
             _ascend(kernel.block(index), own, bounds, gradient, _SHRINKAGE * violations.max())
@@ -79,11 +82,14 @@ def _violations(alpha: Array, upper: Array, slopes: Array) -> Array:
     return highest - np.where(alone, np.inf, slopes).min(axis=0)
 
 
-def _select(violations: Array, free: Array) -> Indices:
-    worst = violations.max()
-    score = np.where(free, violations + _NEARLY * worst, violations)
-    index = np.flatnonzero(score >= -_NEARLY * worst)
-    return np.sort(index[np.argsort(-score[index])[:_LARGEST_SET]])
+def _select(violations: Array, free: Array, rng: np.random.Generator) -> Indices:
+    """The worst violators tend to share one fault, so most of a full set is drawn at random."""
+    index = np.flatnonzero(free | (violations >= -_NEARLY * violations.max()))
+    if len(index) <= _LARGEST_SET:
+        return index
+    urgency = rng.random(len(index)) + np.where(free[index] | (violations[index] > 0), 1, 0)
+    urgency[np.argsort(-violations[index])[:_WORST]] = np.inf
+    return np.sort(index[np.argsort(-urgency)[:_LARGEST_SET]])
 
 
 def _freedom(alpha: Array, upper: Array, slopes: Array, outputs: Array) -> list[Freedom]:
