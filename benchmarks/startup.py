@@ -55,4 +55,4 @@ def run() -> Iterator[Result]:
             theirs = np.array([timed(partial(svc.fit, w.K.mean(axis=0), w.y), 50)[0] for w in tiny])
             note = f"mean of {len(tiny)} tables; the worst takes {max(ours / theirs):.2f}"
             title = f"{name}, n = 100, M = 5, p = {p:.3g}"
-            yield Result(title, ours.mean(), "SVC fit", theirs.mean(), 3, note)
+            yield Result(title, ours.mean(), "SVC fit", theirs.mean(), note=note)

@@ -74,6 +74,10 @@ class DataFit(ABC):
     costs: Array
     unpenalised: Unpenalised
     total: float = 0.0
+    #: Whether it is a `Smooth`, which gives the gradient and the Hessian of the whole of L.
+    has_derivatives = False
+    #: Whether it is a `MulticlassHinge`, whose dual is linear on a simplex for each example.
+    linear_on_simplices = False
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -116,6 +116,8 @@ class Softmax(Multiclass, Smooth):
 
 
 class MulticlassHinge(Multiclass):
+    linear_on_simplices = True
+
     @cached_property
     def relaxed(self) -> "MulticlassHinge | None":
         if not (self.has_intercept or self.unpenalised.rank):

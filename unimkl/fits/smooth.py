@@ -60,6 +60,8 @@ class Local(NamedTuple):
 
 
 class Smooth(Joint):
+    has_derivatives = True
+
     @property
     def smooth(self) -> bool:
         return True

@@ -10,6 +10,7 @@ from unimkl.arrays import Array
 
 Function = Callable[[Array], float]
 
+_AGREEMENT = 1e-7  # to which a cone program finds a dual norm at any scale
 _ROUNDING = 1e-9
 
 
@@ -88,7 +89,7 @@ def hoelder(norm: Function, claimed: Function, M: int) -> None:
 def dual_pair(right: Function, claimed: Function, M: int) -> None:
     """Raise ValueError unless the two agree."""
     for u in (np.ones(M), *points(M, 10)):
-        if not np.isclose(claimed(u), right(u), 1e-7, 0):
+        if not np.isclose(claimed(u), right(u), _AGREEMENT, 0):
             raise ValueError(
                 f"the given dual norm is wrong: at u = {_show(u)} it is {claimed(u):.8g}, "
                 f"but the largest u'v with ||v|| <= 1 is {right(u):.8g}"

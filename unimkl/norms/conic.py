@@ -9,6 +9,8 @@ from unimkl.arrays import Array
 from unimkl.ops import Value
 from unimkl.ops.cones import ConicSet
 
+_STEP_FRACTIONS = (0.9, 0.99, 0.6)  # of the way to the boundary, tried until the bounds meet
+_CLOSED = 1e-9  # the relative distance at which they count as met
 _GROWTH = 1e4  # the most that one step multiplies a weight by; the exact factor can be infinite
 _SHRINKAGE = 0.4  # the least factor, relative to the typical one
 _FAINT = 1e-8  # the least share of the objective at which a weight is resolved
@@ -55,11 +57,11 @@ class Programs:
             return float(top)
         x, linear = self.ball.columns(self.x), np.zeros(self.ball.A.shape[1])
         linear[x] = -u / self.axes / top
-        for step in (0.9, 0.99, 0.6):
+        for step in _STEP_FRACTIONS:
             point, bound = self.ball.minimise(linear, 0 * linear, np.ones_like(linear), step)
             v = np.abs(point[x]) / self.axes
             attained = u / top @ v / self.norm(v)
-            if abs(attained + bound) <= 1e-9 * attained:
+            if abs(attained + bound) <= _CLOSED * attained:
                 return float(top * max(attained, -bound))
         residual = abs(attained + bound)
         return float(top * np.fmin(attained + 2 * residual, -linear.sum()))

@@ -35,7 +35,7 @@ class ClassPairs(InnerSolver):
     """Suits any kernel, and Crammer and Singer's loss without unpenalised columns."""
 
     def suits(self, fit: DataFit, kernel: Operator) -> bool:
-        return isinstance(fit, MulticlassHinge) and fit.relaxed is None
+        return fit.linear_on_simplices and fit.relaxed is None
 
     def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
         fit = cast(MulticlassHinge, fit)

@@ -23,7 +23,7 @@ class NewtonCG(InnerSolver):
     """Suits any kernel, and a joint loss that has derivatives."""
 
     def suits(self, fit: DataFit, kernel: Operator) -> bool:
-        return isinstance(fit, Smooth)
+        return fit.has_derivatives
 
     def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
         fit = cast(Smooth, fit)
