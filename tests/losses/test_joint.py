@@ -225,6 +225,7 @@ class NoHessian(Ranking):
         ({"loss": Multinomial()}, "classes 0, 1"),
         ({"loss": Multinomial(), "y": 2 * CLASSES}, "Class 1 has no example"),
         ({"loss": Cox()}, r"shape \(n, 2\)"),
+        ({"loss": Cox(), "y": np.zeros(12, "?,f8")}, "no records"),
         ({"loss": Cox(), "y": SURVIVAL * [1, 0]}, "no event"),
         ({"loss": Squared(), "covariates": X[:5]}, "covariates has shape"),
         ({"loss": Squared(), "covariates": ["a"] * 12}, "covariates must hold real numbers"),

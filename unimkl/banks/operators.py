@@ -32,11 +32,11 @@ class Operator(ABC):
 
     @abstractmethod
     def block(self, index: Indices) -> Array:
-        """A new array holding K[index][:, index]."""
+        """A new array holding `K[index][:, index]`."""
 
     @abstractmethod
     def apply(self, index: Indices, coef: Array) -> Array:
-        """A new array holding coef @ K[index]."""
+        """A new array holding `coef @ K[index]`."""
 
     def multiply(self, index: Indices, coef: Array) -> Array:
         """`apply` for each row of `coef`."""

@@ -42,6 +42,8 @@ def observations(
     loss: Loss | JointLoss, n: int, y: Data, weight: Data, covariates: Data
 ) -> Observations:
     """Read-only copies. Raises ValueError for data that the loss cannot take."""
+    if loss.targets == "survival" and np.asarray(y).dtype.names:
+        raise ValueError(f"{loss} takes no records: stack the time and the event as two columns.")
     y = _checked("y", np.ones(n) if loss.targets == "none" else y, n)
     layout = _joint_layout(loss, y) if isinstance(loss, JointLoss) else _scalar_layout(loss, y)
     weight = _checked("sample_weight", np.ones(n) if weight is None else weight, n)
