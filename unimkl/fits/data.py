@@ -85,16 +85,15 @@ def _separable_fit(
         _check_labels(loss, targets, costs, unpenalised.has_intercept)
     loss.verify(targets)
     fit = Separable(loss, targets, costs, unpenalised)
-    if fit.has_intercept and not loss.quadratic:
-        least, most = fit.lower.sum(axis=1), fit.upper.sum(axis=1)
-        if ((least >= fit.total) | (most <= fit.total)).any() and not loss.total:
-            _check_levels_off(fit, least.max(), most.min())
+    if fit.has_intercept and not (loss.quadratic or loss.total):
+        _check_levels_off(fit)
     return fit
 
 
-def _check_levels_off(fit: Separable, least: float, most: float) -> None:
-    """Every example draws the intercept the same way, which must end somewhere."""
-    if least > 0 or most < 0 or (fit.loss.states_derivatives and not fit.loss.quadratic):
+def _check_levels_off(fit: Separable) -> None:
+    """If every example draws the intercept the same way, that must end somewhere."""
+    least_pull = max(fit.lower.sum(axis=1).max(), -fit.upper.sum(axis=1).min())
+    if least_pull > 0 or (least_pull == 0 and fit.loss.states_derivatives):
         raise ValueError(
             f"{fit.loss} has no minimum for these targets: it falls for ever as the intercept "
             "moves. Check y, or use fit_intercept=False."

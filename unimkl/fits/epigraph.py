@@ -70,12 +70,8 @@ class Epigraph:
 
     def conjugate(self, z: cp.Expression) -> Term:
         """L*(z), as the epigraph's support function in the direction (z, −1)."""
-        cones = self._set
-        eta, constraints, _ = cones.multipliers()
-        place = sparse.eye_array(cones.A.shape[1], format="csc")
-        direction = place[:, cones.columns(self.t)] @ z
-        direction -= place[:, cones.columns(self.height)].toarray().ravel()
-        return Term(cones.b @ eta, [*constraints, cones.A.T @ eta == direction])
+        eta, constraints, _ = self._set.conjugate_multipliers(self.t, self.height, z)
+        return Term(self._set.b @ eta, constraints)
 
     @cached_property
     def _set(self) -> ConicSet:

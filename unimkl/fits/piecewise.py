@@ -24,7 +24,7 @@ class Piecewise(Task):
 
     @cached_property
     def smooth(self) -> bool:
-        return not self._tall[::2].any()
+        return not (self._corners[1::2] > self._corners[::2]).any()
 
     @cached_property
     def quadratic(self) -> bool:
@@ -120,7 +120,3 @@ class Piecewise(Task):
     def _corners(self) -> Array:
         """−alpha at the vertices."""
         return self.costs * np.where(self.costs > 0, self._slopes, 0.0)
-
-    @cached_property
-    def _tall(self) -> Array:
-        return self._corners[1:] > self._corners[:-1]

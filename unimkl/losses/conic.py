@@ -21,12 +21,8 @@ def conjugate(loss: Callable[..., cp.Expression], z: cp.Expression, y: Array) ->
     """
     t, height = cp.Variable(z.size), cp.Variable(z.size)
     epigraph = ConicSet([loss(t, y) <= height])
-    eta, constraints, cone = epigraph.multipliers()
+    eta, constraints, cone = epigraph.conjugate_multipliers(t, height, cp.vec(z, order="C"))
     rows, width = epigraph.A.shape
-    place = sparse.eye_array(width, format="csc")
-    direction = place[:, epigraph.columns(t)] @ cp.vec(z, order="C")
-    direction -= place[:, epigraph.columns(height)].sum(axis=1)
-    constraints.append(epigraph.A.T @ eta == direction)
 
     entries = epigraph.A.tocoo()
     nodes = width + rows  # the variables, then the cones

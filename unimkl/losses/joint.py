@@ -1,7 +1,7 @@
 """A loss of all the predictions together."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
@@ -20,13 +20,6 @@ _SHOWN_ROWS = 2  # of the stand-in from which the formula is printed
 
 class LinearMap(Protocol):
     def __matmul__(self, direction: Array, /) -> Array: ...
-
-
-class SecondOrder(NamedTuple):
-    """A gradient shaped like the predictions, and a Hessian that `@` applies to them, flattened."""
-
-    gradient: Array
-    hessian: LinearMap
 
 
 class JointLoss(Formula):

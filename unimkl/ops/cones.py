@@ -60,6 +60,15 @@ class ConicSet:
         eta = cp.Variable(len(self.b))
         return eta, membership(cones, eta, dual=True), np.repeat(np.arange(len(sizes)), sizes)
 
+    def conjugate_multipliers(
+        self, t: cp.Variable, height: cp.Variable, z: cp.Expression
+    ) -> tuple[cp.Variable, list[cp.Constraint], Indices]:
+        """`multipliers` of an epigraph, with A'η = (z, −1, 0). The least b'η is the conjugate."""
+        eta, constraints, cone = self.multipliers()
+        place = sparse.eye_array(self.A.shape[1], format="csc")
+        direction = place[:, self.columns(t)] @ z - place[:, self.columns(height)].sum(axis=1)
+        return eta, [*constraints, self.A.T @ eta == direction], cone
+
 
 def membership(cones: ConeDims, s: cp.Expression, dual: bool = False) -> list[cp.Constraint]:
     """The constraints s ∈ K, or s ∈ K*, for rows in the order that Clarabel takes them."""
