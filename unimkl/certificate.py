@@ -114,16 +114,19 @@ def confirm(
     beta: Array,
     products: Products | None = None,
     matrix: Array | None = None,
+    judged: Certificate | None = None,
 ) -> Certificate:
     """The whole certificate: fresh products, their gap, and the proof of definiteness.
 
-    The last two arguments spare a read of the kernels. `matrix`, from `Bank.triangle`, is spent.
+    The last three arguments spare reads of the kernels. `matrix`, from `Bank.triangle`, is spent.
+    `judged` is what `judge` made of these `products`.
     """
+    given = products
     if matrix is None and needs_matrix(problem, theta):
         products, matrix = problem.bank.triangle(alpha, np.abs(theta))
     elif products is None or not products.fresh:
         products = problem.bank.products(alpha)
-    found = judge(problem, products, theta, beta)
+    found = judged if judged and products is given else judge(problem, products, theta, beta)
     size = _size(problem, theta, found.primal, found.dual)
     return replace(found, definiteness=establish(problem, products, theta, size, matrix))
 

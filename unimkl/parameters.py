@@ -126,7 +126,7 @@ class Parametrised:
 
     def _with(self, state: dict[str, object]) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(state)
+        object.__setattr__(twin, "__dict__", state)
         return twin
 
     def __eq__(self, other: object) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unimkl.arguments import flag, instance, positive
-from unimkl.arrays import Array, Data
+from unimkl.arrays import Array, Data, Indices
 from unimkl.banks import Bank, as_bank
 from unimkl.banks.repair import repaired
 from unimkl.fits import Separable, data_fit, observations
@@ -133,6 +133,14 @@ class Problem:
     def replace(self, **changes: Any) -> "Problem":
         """A problem that differs in the given arguments; the kernels are not validated again."""
         return Problem(**self.__getstate__() | changes)
+
+    def restricted(self, kept: Indices) -> "Problem":
+        """The problem on some of the kernels, for a norm that `selects`."""
+        fewer = object.__new__(Problem)
+        bank = self.bank.restricted(kept)
+        norm = self.norm.restricted(kept).frozen(bank.M)
+        vars(fewer).update(vars(self), bank=bank, _given=bank, M=bank.M, norm=norm)
+        return fewer
 
     def current(self) -> "Problem":
         """This problem, stated afresh if a value that its loss or norm reads has changed."""

@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array, Indices
+from unimkl.arrays import Array, Data, Indices
 from unimkl.banks.features import FEW_VALUES, FeatureGroup, explicit, one_column
 from unimkl.banks.groups import Group, is_radial
 from unimkl.banks.lazy import Lazy, MatrixFree
+from unimkl.banks.linear import ColumnGroups, column_groups
 from unimkl.banks.low_rank import LowRank
 from unimkl.banks.part import Part
 from unimkl.banks.radial import RadialFamily
 from unimkl.banks.stored import Stored
-from unimkl.kernels import FeatureKernel, Kernel, tiles
+from unimkl.kernels import FeatureKernel, Kernel, Linear, tiles
 from unimkl.kernels.columns import Rows
 from unimkl.kernels.exponential import decay
 from unimkl.kernels.products import compact
@@ -31,6 +32,7 @@ from unimkl.runtime import in_time
 _FEATURES_FROM = 1000
 _MATRIX_FREE_FROM = 4000
 _LEAST_FAMILY = ((2000, 3), (500, 8), (0, 100))  # above so many examples, so many widths
+_FEW_ENTRIES = 1e6  # of all the matrices, up to which linear kernels are stored
 _MAX_RANK = 400  # of the kernels on one column
 _MOST_ON_A_COLUMN = 100  # more widths than this are better held as a radial family
 _FEATURE_BYTES = 16  # for each entry: the features, and those of K_theta
@@ -70,6 +72,15 @@ class _Plan(NamedTuple):
     def giving(self, allotment: Allotment, rest: list[Group], spent: float = 0.0) -> "_Plan":
         allotments = (*self.allotments, allotment)
         return self._replace(groups=rest, budget=self.budget - spent, allotments=allotments)
+
+
+def as_column_groups(kernels: Sequence[Kernel], X: Data, budget: float) -> ColumnGroups | None:
+    """If all the kernels are linear, X itself is what holds them, unless matrices do it better."""
+    if set(map(type, kernels)) != {Linear} or (part := column_groups(kernels, X)) is None:
+        return None
+    entries = len(kernels) * part.n**2
+    narrow = part.table.size < entries / 2
+    return part if 8 * entries > budget or (narrow and entries > _FEW_ENTRIES) else None
 
 
 def allot(groups: list[Group], budget: float) -> tuple[Allotment, ...]:

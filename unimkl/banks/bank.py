@@ -10,6 +10,7 @@ import numpy as np
 from unimkl.arrays import Array, Indices
 from unimkl.banks.digits import SINGLE
 from unimkl.banks.evidence import Evidence
+from unimkl.banks.names import Selected
 from unimkl.banks.operators import Dense, Operator, Sum
 from unimkl.banks.part import CHEAP, Factor, Part
 from unimkl.banks.products import Products
@@ -179,6 +180,22 @@ class Bank:
 
     def rescaled(self, factors: Array) -> "Bank":
         return replace(self, scale=self.scale * factors)
+
+    def restricted(self, kept: Indices) -> "Bank":
+        """The kernels with these numbers, in this order."""
+        chosen = np.zeros(self.M, dtype=bool)
+        chosen[kept] = True
+        numbers = np.zeros(self.M, dtype=np.intp)
+        numbers[kept] = np.arange(len(kept))
+        parts, members = [], []
+        for part, own in zip(self.parts, self.members, strict=True):
+            if len(places := np.flatnonzero(chosen[own])):
+                parts.append(part if len(places) == len(own) else part.restricted(places))
+                members.append(numbers[own[places]])
+        evidence = Evidence(*(sizes[kept] for sizes in self.evidence.scaled(1 / self.scale)))
+        ranges = {int(numbers[m]): basis for m, basis in (self.ranges or {}).items() if chosen[m]}
+        names = Selected(self.names, kept)
+        return Bank(parts, members, names, self.scale[kept], evidence, self.labels, ranges)
 
     def __add__(self, other: "Bank") -> "Bank":
         if other.n != self.n:

@@ -15,7 +15,7 @@ from unimkl.arrays import EPSILON, TINY, Array, Indices
 from unimkl.banks import streaming
 from unimkl.banks.digits import SINGLE, last_digits
 from unimkl.banks.stored import Stored
-from unimkl.runtime import in_parallel
+from unimkl.runtime import FLOPS_PER_READ, in_parallel
 
 _CHEAP = 3e8  # M n³ up to which factorising every kernel takes a few milliseconds
 _LEAST_SAMPLE = 24
@@ -26,7 +26,6 @@ _SINGLE_STEPS = 8  # a kernel that was computed in single precision is off by a 
 # Any kernel may have passed through single precision unnoticed. But that excuses nothing in a
 # nearly constant one, such as a sigmoid: its size counts as at most this many times its variance.
 _NEARLY_CONSTANT = 100
-_FLOPS_PER_READ = 8
 
 
 class Evidence(NamedTuple):
@@ -137,6 +136,6 @@ def _factorisable(stored: Stored, which: Indices, rows: Indices, shift: Array) -
     out, layout = np.empty(len(which), dtype=bool), stored.layout[which]
     in_parallel(
         lambda *part: streaming.factorisable(layout, stored.like, rows, shift, out, *part),
-        len(which) * len(rows) ** 3 / _FLOPS_PER_READ,
+        len(which) * len(rows) ** 3 / FLOPS_PER_READ,
     )
     return out

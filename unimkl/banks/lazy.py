@@ -47,6 +47,9 @@ class Lazy(Part):
     def traces(self, weight: Array) -> Array:
         return self.diagonals @ weight
 
+    def restricted(self, kept: Indices) -> "Lazy":
+        return Lazy([self.kernels[m] for m in kept.tolist()], self.budget)
+
     def block(self, m: int, index: Indices) -> Array:
         kernel, A = self.kernels[m]
         return tiles.symmetric(kernel.block, A[index])
@@ -125,6 +128,9 @@ class MatrixFree(Lazy):
     def __init__(self, kernels: Sequence[tuple[Kernel, Rows]]) -> None:
         super().__init__(kernels, budget=0)
         self.cost = _ROW_COST * len(kernels) * self.n
+
+    def restricted(self, kept: Indices) -> "MatrixFree":
+        return MatrixFree([self.kernels[m] for m in kept.tolist()])
 
     def products(self, alpha: Array) -> Factor:
         return self._from_support(alpha)

@@ -15,11 +15,10 @@ from unimkl.banks.operators import Operator, gather, sum_rows
 from unimkl.banks.part import VALUE_COST, Factor, Part
 from unimkl.kernels import tiles
 from unimkl.kernels.products import products
-from unimkl.runtime import in_parallel, in_time
+from unimkl.runtime import FLOPS_PER_READ, in_parallel, in_time, share
 
 _FEATURE_COST = 4  # of writing one entry of K_theta's features, in entries read
 _CHUNK = 256  # examples whose features are gathered at once
-_FLOPS_PER_READ = 8
 _SCATTERED = 16  # gathering a column costs as much as reading this many in a row
 
 
@@ -64,6 +63,16 @@ class LowRank(Part):
         ]
         return np.concatenate(sums)
 
+    def restricted(self, kept: Indices) -> "LowRank":
+        groups = []
+        ends = pairwise(accumulate(map(len, self.cores), initial=0))
+        for span, cores, (start, stop) in zip(self.spans, self.cores, ends, strict=True):
+            if len(own := kept[(start <= kept) & (kept < stop)]):
+                chosen = [cores[m - start] for m in own.tolist()]
+                values = self.features[span][: len(chosen[-1])].T
+                groups.append(FeatureGroup(values, slice(None), chosen, self.peaks[own]))
+        return LowRank(groups, self.n)
+
     def block(self, m: int, index: Indices) -> Array:
         return self.combine(np.eye(1, self.M, m)[0]).block(index)
 
@@ -86,7 +95,7 @@ class LowRank(Part):
         Z = np.empty((places[-1][1] if places else 0, self.n))
 
         def task(part: int, parts: int) -> None:
-            mine = slice(self.n * part // parts, self.n * (part + 1) // parts)
+            mine = share(self.n, part, parts)
             for (span, root), (start, stop) in zip(roots, places, strict=True):
                 if root.ndim == 1:
                     np.multiply(root[:, None], self.features[span, mine], out=Z[start:stop, mine])
@@ -159,7 +168,7 @@ class FeatureOperator(Operator):
                 total += (Z * weight[chunk]) @ Z.T
             return total
 
-        return reduce(np.add, in_parallel(task, len(index) * self.rank**2 / _FLOPS_PER_READ))
+        return reduce(np.add, in_parallel(task, len(index) * self.rank**2 / FLOPS_PER_READ))
 
     def _sum(self, index: Indices, coef: Array) -> Array:
         """Z[:, index] @ coef."""

@@ -26,6 +26,11 @@ class Operator(ABC):
     holds_rows = False
 
     @property
+    def rank(self) -> float:
+        """The number of its `features`; infinite if it has none."""
+        return np.inf
+
+    @property
     def features(self) -> "FeatureOperator | None":
         """The same kernel as Z'Z, if its features Z are at hand."""
         return None

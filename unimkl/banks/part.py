@@ -30,18 +30,35 @@ class Factor:
     #: Whether the vectors are right to their last digit, whatever cancelled in them.
     compensated: bool = False
 
-    def lift(self, task: int, x: Array) -> Array:
-        return x if self.left is None else self.left[task] @ x
+    def forms(self, alpha: Array) -> Array:
+        """`against` the alpha of these products."""
+        return self.against(alpha)
 
     def against(self, x: Array) -> Array:
         """The sum over tasks of x_t' K_m alpha_t."""
-        return reduce(np.add, [self.lift(t, self.right[t].dot(x[t])) for t in range(len(x))])
+        return reduce(np.add, [self._lifted(t, self.right[t].dot(x[t])) for t in range(len(x))])
 
     def combined(self, theta: Array) -> Array:
         """K_theta alpha_t for every task."""
         if self.left is None:
             return theta @ self.right
         return np.array([theta @ L @ R for L, R in zip(self.left, self.right, strict=True)])
+
+    @property
+    def height(self) -> int:
+        """The rows of `basis`: one for each kernel, or fewer if they span fewer directions."""
+        return self.right.shape[1] if self.left is None else min(self.left[0].shape)
+
+    def basis(self, task: int, index: Indices) -> Array:
+        """An array B such that row m of `lift(task, B)` is (K_m alpha_task)[index]."""
+        rows = self.right[task].take(index, axis=1)
+        return rows if len(rows) == self.height else self._lifted(task, rows)
+
+    def lift(self, task: int, x: Array) -> Array:
+        return self._lifted(task, x) if len(x) == self.right.shape[1] else x
+
+    def _lifted(self, task: int, x: Array) -> Array:
+        return x if self.left is None else self.left[task] @ x
 
 
 class Part(ABC):
@@ -74,6 +91,14 @@ class Part(ABC):
     @abstractmethod
     def traces(self, weight: Array) -> Array:
         """The weighted sum of each kernel's diagonal."""
+
+    def variances(self, weight: Array) -> Array:
+        """Each kernel's variance in feature space, for weights that sum to 1."""
+        return self.traces(weight) - self.products(weight[None]).forms(weight[None])
+
+    @abstractmethod
+    def restricted(self, kept: Indices) -> "Part":
+        """The kernels at these ascending positions. They share its memory where they can."""
 
     @abstractmethod
     def block(self, m: int, index: Indices) -> Array:

@@ -1,10 +1,8 @@
 """Banks from kernel functions: checking the kernels, and putting their parts together."""
 
-import copy
 import reprlib
 import zlib
 from collections.abc import Sequence
-from typing import overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,10 +10,11 @@ from scipy import sparse
 
 from unimkl.arguments import number
 from unimkl.arrays import Array, Data
-from unimkl.banks.allotment import Allotment, allot
+from unimkl.banks.allotment import Allotment, allot, as_column_groups
 from unimkl.banks.bank import Bank
 from unimkl.banks.evidence import Evidence, examine
 from unimkl.banks.groups import by_source
+from unimkl.banks.names import KernelNames, LinearNames
 from unimkl.banks.normalisation import check_normalisation, normalised
 from unimkl.banks.stored import Stored
 from unimkl.banks.validation import inspect, irregular
@@ -42,44 +41,56 @@ def kernel_bank(
     row counted `sample_weight` times.
     """
     check_normalisation(normalize, ("multiplicative", "spherical", "trace"))
-    kernels = [copy.copy(kernel) for kernel in checked_kernels(kernels)]  # the caller's may change
+    kernels = checked_kernels(kernels)
     budget = MEGABYTE * number("cache_size", cache_size, 0, np.inf, "(]")
+    M = len(kernels)
+    if normalize != "spherical" and (part := as_column_groups(kernels, X, budget)):
+        bank = Bank([part], [np.arange(M)], LinearNames(kernels), np.ones(M), Evidence.definite(M))
+    else:
+        bank = _allotted(copies(kernels), X, normalize, budget)  # the caller's may change
+    return normalised(bank, normalize, sample_weight)
+
+
+def _allotted(kernels: list[Kernel], X: Data, normalize: str | None, budget: float) -> Bank:
     groups = by_source([spherical(k) for k in kernels] if normalize == "spherical" else kernels, X)
     allotments = allot(groups, budget)
     evidence = Evidence.definite(len(kernels))
     for allotment in allotments:
         if not allotment.verified:
             _test_users_kernels(allotment, evidence)
-    bank = Bank(
+    return Bank(
         [allotment.part for allotment in allotments],
         [allotment.members for allotment in allotments],
         KernelNames(kernels),
         np.ones(len(kernels)),
         evidence,
     )
-    return normalised(bank, normalize, sample_weight)
+
+
+def copies(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """`copy.copy` takes three times as long to find the same method."""
+    return [kernel.__copy__() for kernel in kernels]
 
 
 def checked_kernels(kernels: object) -> list[Kernel]:
-    if not isinstance(kernels, Sequence) or not all(isinstance(k, Kernel) for k in kernels):
+    kinds = set(map(type, kernels)) if isinstance(kernels, Sequence) else {object}
+    if not isinstance(kernels, Sequence) or not all(issubclass(kind, Kernel) for kind in kinds):
         raise ValueError(
             "kernels must be a list of kernel objects, such as [Linear(), Gaussian(0.1)], not "
             f"{reprlib.repr(kernels)}. Call a class, and wrap a function in FunctionKernel."
         )
     if not kernels:
         raise ValueError("At least one kernel is needed.")
-    for kernel in kernels:
-        if type(kernel).__call__ is not Kernel.__call__ and _inherits_its_values(kernel):
+    for kind in kinds:
+        if kind.__call__ is not Kernel.__call__ and _inherits_its_values(kind):
             raise ValueError(
-                f"{type(kernel).__name__} overrides __call__, which no solver uses. Override block."
+                f"{kind.__name__} overrides __call__, which no solver uses. Override block."
             )
     return list(kernels)
 
 
-def _inherits_its_values(kernel: Kernel) -> bool:
-    methods = (
-        getattr(type(kernel), name, Kernel.block) for name in ("prepare", "block", "distances")
-    )
+def _inherits_its_values(kind: type) -> bool:
+    methods = (getattr(kind, name, Kernel.block) for name in ("prepare", "block", "distances"))
     return all(map(is_ours, methods))
 
 
@@ -109,25 +120,6 @@ def _sampled(kernel: Kernel, A: Rows) -> Array:
     places = np.linspace(0, len(keys) - 1, min(_SAMPLE, len(keys))).astype(np.intp)
     rows = A[np.argsort(keys)[places]]
     return tiles.rectangular(kernel.block, rows, rows)
-
-
-class KernelNames(Sequence[str]):
-    """Formats labels when asked: for thousands of kernels that costs as much as a fit."""
-
-    def __init__(self, kernels: Sequence[Kernel]) -> None:
-        self.kernels = list(kernels)
-
-    def __len__(self) -> int:
-        return len(self.kernels)
-
-    @overload
-    def __getitem__(self, m: int) -> str: ...
-
-    @overload
-    def __getitem__(self, m: slice) -> list[str]: ...
-
-    def __getitem__(self, m: int | slice) -> str | list[str]:
-        return [k.label for k in self.kernels[m]] if isinstance(m, slice) else self.kernels[m].label
 
 
 _Labels = KernelNames  # the name in pickles of 0.1.0 and 0.2.0

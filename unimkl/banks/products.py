@@ -33,7 +33,7 @@ class Products:
         self.fresh = fresh
         self.compensated = all(factor.compensated for factor in factors)
         self.dtype = min([factor.right.dtype for factor in factors])
-        self.forms = self.against(alpha)
+        self.forms = bank.collect([factor.forms(alpha) for factor in factors])
         self.squared = float(np.vdot(alpha, alpha))
 
     @cached_property
@@ -75,19 +75,16 @@ class Products:
     def combined(self, theta: Array) -> Array:
         """K_theta alpha_t for every task."""
         shares = self.bank.distribute(theta.astype(self.dtype, copy=False))
-        terms = map(Factor.combined, self.factors, shares)
+        terms = (f.combined(share) for f, share in zip(self.factors, shares, strict=True))
         return reduce(np.add, terms).astype(self.dtype, copy=False)
 
     def basis(self, task: int, index: Indices) -> Array:
         """An array B such that row m of `lift(task, B)` is (K_m alpha_task)[index]."""
-        return np.concatenate(
-            [f.right[task].take(index, axis=1) for f in self.factors], dtype=float
-        )
+        return np.concatenate([factor.basis(task, index) for factor in self.factors], dtype=float)
 
     def lift(self, task: int, x: Array) -> Array:
         pieces = []
         for factor in self.factors:
-            height = factor.right.shape[1]
-            pieces.append(factor.lift(task, x[:height]))
-            x = x[height:]
+            pieces.append(factor.lift(task, x[: factor.height]))
+            x = x[factor.height :]
         return self.bank.collect(pieces)

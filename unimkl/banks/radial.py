@@ -1,5 +1,6 @@
 """A family of widths of one radial kernel, computed from the distances alone."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +58,12 @@ class RadialFamily(Part):
 
     def traces(self, weight: Array) -> Array:
         return np.full(len(self.gammas), weight.sum())
+
+    def restricted(self, kept: Indices) -> "RadialFamily":
+        fewer = copy.copy(self)
+        fewer.gammas = self.gammas[kept]
+        fewer.table = table.Table(fewer.gammas, self.table.grid[1])
+        return fewer
 
     def block(self, m: int, index: Indices) -> Array:
         return decay(self.distances(index), self.gammas[m])

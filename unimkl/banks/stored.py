@@ -82,6 +82,9 @@ class Stored(Part):
     def traces(self, weight: Array) -> Array:
         return self.diagonals @ weight
 
+    def restricted(self, kept: Indices) -> "Stored":
+        return Stored([self.grams[m] for m in kept.tolist()], self.budget, self.precision)
+
     def block(self, m: int, index: Indices) -> Array:
         return self.grams[m][np.ix_(index, index)].astype(float, copy=False)
 

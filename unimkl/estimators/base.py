@@ -14,8 +14,9 @@ from sklearn.utils import Tags
 from unimkl.arguments import number, row_weights
 from unimkl.arrays import Array, Data
 from unimkl.banks import Bank
+from unimkl.banks.names import KernelNames
 from unimkl.banks.normalisation import check_normalisation
-from unimkl.banks.planning import KernelNames, checked_kernels
+from unimkl.banks.planning import checked_kernels, copies
 from unimkl.estimators.attributes import FittedAttributes
 from unimkl.estimators.computed import Computed, default_kernels, fitted_kernels
 from unimkl.estimators.covariates import covariate_values
@@ -179,7 +180,7 @@ class BaseMKL(FittedAttributes):
         tasks[0].check(source.M, self._options())
         bank = source.bank(rows, self.normalize, targets.weight, self.cache_size)
         given = self._given_kernels()
-        names = KernelNames([copy.copy(kernel) for kernel in given]) if given else bank.names
+        names = KernelNames(copies(given)) if given else bank.names
         return Posed(rows, bank, tasks, layout, source, names, targets.coding)
 
     def _solve(self, posed: Posed) -> Fitted:

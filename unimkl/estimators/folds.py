@@ -18,8 +18,8 @@ from unimkl.estimators.base import BaseMKL
 from unimkl.frames import take_rows
 from unimkl.problem import Problem
 from unimkl.runtime import seconds_left
-from unimkl.solution import Solution, Status
-from unimkl.solvers.methods import Options, run, warn_if_short
+from unimkl.solution import Status
+from unimkl.solvers.methods import Options, Outcome, continued, warn_if_short
 from unimkl.solvers.path import walk
 
 Scorer = Callable[..., float]
@@ -71,16 +71,17 @@ class GridSearch:
         return scores
 
 
-def _solve_in_time(options: Options, problem: Problem, start: Solution | None) -> Solution:
+def _solve_in_time(options: Options, problem: Problem, last: Outcome | None) -> Outcome:
     """A grid point that was cut short would be scored unfairly, so it ends the search."""
-    solution = run(problem, options, start)
+    outcome = continued(problem, options, last)
+    solution = outcome.solution
     if solution.status == Status.TIME_LIMIT or seconds_left() <= 0:
         raise TimeoutError(
             "time_limit ran out during cross-validation, before there was a model. Raise it, or "
             "use a smaller grid or fewer folds."
         )
     warn_if_short(solution, options.tol)
-    return solution
+    return outcome
 
 
 def _score(scorer: Scorer, model: BaseMKL, X: Data, y: Data, weight: Array | None) -> float:

@@ -43,9 +43,16 @@ class Separable(KnownDomain):
     def baseline(self) -> float:
         return float(self._baselines.sum())
 
-    @property
+    @cached_property
     def smooth(self) -> bool:
-        return self._tasks[0].smooth
+        return self._task(0).smooth
+
+    @cached_property
+    def least_squares(self) -> bool:
+        """Whether L is itself a quadratic, so that one linear system gives the inner solution."""
+        loss = self.loss
+        closed = loss.quadratic and loss.states_derivatives and not loss.kink
+        return closed and bool(np.isinf(self.domain).all()) and self.smooth
 
     @cached_property
     @np.errstate(all="ignore")
@@ -174,25 +181,15 @@ class Separable(KnownDomain):
 
     @cached_property
     def _tasks(self) -> list[Task]:
-        # They hold copies, since numba would compile everything again for read-only arrays.
-        rows = np.stack([self.costs, self.lower, self.upper, *self.domain], axis=1)
+        return [self._task(k) for k in range(len(self.costs))]
+
+    def _task(self, k: int) -> Task:
+        # It holds copies, since numba would compile everything again for read-only arrays.
+        rows = self.targets, self.costs, self.lower, self.upper, *self.domain
+        y, costs, lower, upper, low, high = (row[k].copy() for row in rows)
         kind = ClosedForm if self.loss.states_derivatives else Piecewise
-        return [
-            kind(
-                self.loss,
-                y.copy(),
-                costs,
-                lower,
-                upper,
-                low,
-                high,
-                self.has_intercept,
-                float(least),
-            )
-            for y, (costs, lower, upper, low, high), least in zip(
-                self.targets, rows, self._baselines, strict=True
-            )
-        ]
+        least = float(self._baselines[k])
+        return kind(self.loss, y, costs, lower, upper, low, high, self.has_intercept, least)
 
     @cached_property
     @np.errstate(all="ignore")

@@ -1,13 +1,14 @@
 """Choosing columns from arrays, lists, sparse matrices and data frames."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array, Data, Indices
+from unimkl.arrays import Array, Data, Indices, Segments
 from unimkl.frames import NamedColumns, table
 
 Columns = int | str | slice | Sequence[int] | Sequence[str] | Array | None
@@ -106,6 +107,25 @@ def numbers(X: Data, columns: Columns) -> Rows:
 def entries(A: Rows) -> Array:
     """The stored values of a dense or sparse array."""
     return A.data if sparse.issparse(A) else A
+
+
+def selections(X: Data, choices: Sequence[Columns]) -> Segments:
+    """`positions` for many choices at once, counted from 0."""
+    every = np.arange(X.shape[1])
+
+    def chosen(columns: Columns) -> Indices:
+        if type(columns) is int and 0 <= columns < len(every):
+            return every[columns : columns + 1]
+        if type(columns) in (slice, list, np.ndarray):
+            with suppress(IndexError, TypeError):  # names, or a fault that `positions` explains
+                return every[columns]  # type: ignore[index]
+        return every[positions(X, columns)]
+
+    pieces = list(map(chosen, choices))
+    sizes = np.array([piece.size for piece in pieces])
+    for m in np.flatnonzero(sizes == 0).tolist():
+        select(X, choices[m])
+    return Segments(np.concatenate(pieces, axis=None), Segments.of_sizes(sizes).starts)
 
 
 def positions(X: Data, columns: Columns) -> slice | Indices:

@@ -41,7 +41,7 @@ class Loss(Formula):
     quadratic: bool = False
 
     _closed_forms = (
-        *("conjugate", "domain", "derivatives", "kink", "quadratic"),
+        *("conjugate", "domain", "derivatives", "slopes", "kink", "quadratic"),
         *("_given", "_check", "_expression"),
     )
 
@@ -90,6 +90,10 @@ class Loss(Formula):
         first = witness.t - np.where(z < 0, -self.kink, self.kink)
         return first.reshape(shape), 1 / np.maximum(witness.second, 1 / FAR).reshape(shape)
 
+    def slopes(self, t: Array, y: Array) -> tuple[Array, Array]:
+        """The first two derivatives of a smooth l in t. They let linear kernels be solved for w."""
+        raise NotImplementedError
+
     def curve(self, y: Array) -> Curve:
         """The graph of the loss's slopes for a vector of targets, traced from its formula.
 
@@ -131,6 +135,10 @@ class Loss(Formula):
     def states_derivatives(self) -> bool:
         """Whether `derivatives` is a closed form."""
         return type(self).derivatives is not Loss.derivatives
+
+    @property
+    def states_slopes(self) -> bool:
+        return type(self).slopes is not Loss.slopes
 
     @property
     def target_shape(self) -> tuple[int, ...]:

@@ -28,3 +28,7 @@ class Logistic(Loss):
     def derivatives(self, z: Array, y: Array) -> tuple[Value, Value]:
         s = np.clip(-y * z, *_OPEN_INTERVAL)
         return y * (np.log1p(-s) - np.log(s)), 1 / (s * (1 - s))
+
+    def slopes(self, t: Array, y: Array) -> tuple[Array, Array]:
+        s = 1 / (1 + np.exp(y * t))
+        return -y * s, s * (1 - s)

@@ -29,6 +29,10 @@ class Poisson(Loss):
         mean = np.maximum(z + y, _LEAST_MEAN)
         return np.log(mean), 1 / mean
 
+    def slopes(self, t: Array, y: Array) -> tuple[Array, Array]:
+        mean = np.exp(t)
+        return mean - y, mean
+
     def verify(self, y: Array) -> None:
         if y.min() < 0:
             raise ValueError(f"Poisson() needs counts or rates y >= 0, but y holds {y.min():g}.")

@@ -26,6 +26,14 @@ class Ball:
         x = x / ops.pnorm(x, self.p)
         return self.spread(x / self._divisors(x))
 
+    def best(self, v: Array) -> Array:
+        """The weights that minimise Σ v²/θ, for lengths that are not all 0."""
+        return self.theta((np.sqrt(self.units) * self.lengths(v)) ** (2 / (self.p + 1)))
+
+    def lengths(self, v: Array) -> Array:
+        """Those of the groups."""
+        return v if self.groups is None else np.sqrt(self._sums(v**2))
+
     def point(self, theta: Array) -> Array:
         """The x of these weights. If there is none, a group's are averaged and large ones cut."""
         if self.groups is not None:

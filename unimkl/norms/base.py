@@ -23,7 +23,10 @@ class Norm(Regulariser):
     Closed forms for `dual` and `update` each save a cone program in M variables per iteration.
     """
 
-    _closed_forms = ("dual", "update", "ball", "has_weight_set", "sparse", "check", "_check")
+    _closed_forms = (
+        *("dual", "update", "ball", "restricted", "has_weight_set", "sparse"),
+        *("check", "_check"),
+    )
 
     def check(self, M: int) -> None:
         """Raise ValueError unless this is a norm for M kernels."""

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from unimkl import ops
 from unimkl.arguments import number
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Indices
 from unimkl.norms.ball import Ball
 from unimkl.norms.base import Norm
 from unimkl.ops import Value
@@ -54,6 +54,9 @@ class BlockLp(Norm):
     def ball(self, M: int) -> Ball | None:
         units = np.ones(M) if self.weights is None else self.weights**2
         return Ball(self.p, units) if self.q <= 2 else None
+
+    def restricted(self, kept: Indices) -> Norm:
+        return self if self.weights is None else BlockLp(self.q, self.weights[kept])
 
 
 class LpWeights(BlockLp):

@@ -4,7 +4,7 @@ import numpy as np
 
 from unimkl import ops
 from unimkl.arguments import number
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Indices
 from unimkl.norms.ball import Ball
 from unimkl.norms.base import Norm
 from unimkl.ops import Value
@@ -56,3 +56,6 @@ class ElasticNet(Norm):
         if self.lam == 1:
             return Ball(np.inf, np.ones(M))
         return Ball(1.0, np.full(M, 1 - self.lam), self.lam)
+
+    def restricted(self, kept: Indices) -> Norm:
+        return self

@@ -65,6 +65,9 @@ class Grouped(Norm):
             return None
         return Ball(BlockLp(self.outer).p, np.ones(self.groups.max() + 1), groups=self.groups)
 
+    def restricted(self, kept: Indices) -> Norm:
+        return Grouped(self.groups[kept].tolist(), self.inner, self.outer)
+
     def has_weight_set(self, M: int) -> bool:
         return max(self.inner, self.outer) <= 2
 

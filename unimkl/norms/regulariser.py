@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
 
-from unimkl.arrays import Array
+from unimkl.arrays import Array, Indices
 from unimkl.norms.ball import Ball
 from unimkl.ops import Value
 from unimkl.snapshots import Formula
@@ -100,6 +100,17 @@ class Regulariser(Formula, ABC):
     def ball(self, M: int) -> Ball | None:
         """The ℓp ball that the weights fill, if there is one. Newton and cutting planes use it."""
         return None
+
+    def restricted(self, kept: Indices) -> "Regulariser":
+        """Ω on these kernels, while the others' lengths are 0. It is needed if `selects`."""
+        raise NotImplementedError
+
+    def selects(self, M: int) -> bool:
+        """Whether its weights lie on a simplex, so that a working set of kernels can hold them."""
+        ball = self.ball(M)
+        return (
+            ball is not None and ball.p == 1 and type(self).restricted is not Regulariser.restricted
+        )
 
     def has_weight_set(self, M: int) -> bool:
         """Whether Ω(v) is known to be the minimum of ½ Σ v²/θ over some set of weights θ."""

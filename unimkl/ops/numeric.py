@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import entr, xlog1py
+from scipy.special import entr
 
 from unimkl.arrays import Array, Indices
 from unimkl.runtime import compiled
@@ -18,11 +18,13 @@ def pos(x: Array) -> Array:
 
 
 def softplus(x: Array) -> Array:
-    return np.logaddexp(0.0, x)
+    return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))  # `logaddexp` does not vectorise
 
 
+@np.errstate(all="ignore")
 def binary_entropy(x: Array) -> Array:
-    return entr(x) - xlog1py(1 - x, -x)
+    inside = -x * np.log(x) - (1 - x) * np.log1p(-x)
+    return np.where((x == 0) | (x == 1), 0.0, np.where((x < 0) | (x > 1), -np.inf, inside))[()]
 
 
 def huber(x: Array, delta: float) -> Array:

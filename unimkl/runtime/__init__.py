@@ -2,11 +2,12 @@
 
 from unimkl.runtime.blas import serial_blas
 from unimkl.runtime.clock import Deadline, check_time, deadline, in_time, seconds_left, until
-from unimkl.runtime.compiler import WORK_PER_CALL, compiled, compiled_as_written
+from unimkl.runtime.compiler import WORK_PER_CALL, compiled, compiled_as_written, prefetch
 from unimkl.runtime.memory import has_room
-from unimkl.runtime.parallel import in_parallel, solving, threads
+from unimkl.runtime.parallel import FLOPS_PER_READ, in_parallel, matmul, share, solving, threads
 
 __all__ = [
+    "FLOPS_PER_READ",
     "WORK_PER_CALL",
     "Deadline",
     "check_time",
@@ -16,8 +17,11 @@ __all__ = [
     "has_room",
     "in_parallel",
     "in_time",
+    "matmul",
+    "prefetch",
     "seconds_left",
     "serial_blas",
+    "share",
     "solving",
     "threads",
     "until",

@@ -9,7 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 import scipy.linalg  # noqa: F401 (loads SciPy's BLAS, so that the controller below finds it)
@@ -25,7 +25,7 @@ def serial_blas() -> Iterator[None]:
     process_wide, per_thread = _libraries(os.getpid())
     process_wide.hold()
     try:
-        with per_thread.limit(limits=1):
+        with per_thread.limit(limits=1) if per_thread.lib_controllers else nullcontext():
             yield
     finally:
         process_wide.release()

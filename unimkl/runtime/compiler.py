@@ -12,7 +12,10 @@ from functools import partial
 from typing import ParamSpec, TypeVar
 
 import numba
-from numba.extending import is_jitted
+from llvmlite import ir
+from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.extending import intrinsic, is_jitted
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,6 +35,27 @@ def compiled(function: Callable[P, R]) -> Callable[P, R]:
 def compiled_as_written(function: Callable[P, R]) -> Callable[P, R]:
     """`compiled`, with every operation rounded as it stands."""
     return _compile(function, set())
+
+
+@intrinsic
+def prefetch(
+    typing: object, vector: numba.types.Array, index: numba.types.Integer
+) -> tuple[object, Callable[..., ir.Value]]:
+    """Ask for the memory of a contiguous `vector[index]` now, in compiled code that needs it
+    soon."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: object, arguments: list[ir.Value]
+    ) -> ir.Value:
+        data = context.make_array(vector)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        read_into_nearest_cache = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *read_into_nearest_cache])
+        return context.get_dummy_value()
+
+    return numba.types.void(vector, index), generate
 
 
 def _compile(function: Callable[P, R], liberties: set[str]) -> Callable[P, R]:

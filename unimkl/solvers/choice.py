@@ -10,10 +10,12 @@ from unimkl.formulations.programs.features import check_size, euclidean
 from unimkl.norms import Regulariser
 from unimkl.runtime import seconds_left
 from unimkl.solvers.inner import SMO, ClassPairs, FeatureNewton, InnerSolver, Multipliers, NewtonCG
+from unimkl.solvers.kernel_sets import OnKernelSets
 from unimkl.solvers.lecture import Textbook
 from unimkl.solvers.loop import Alternation
 from unimkl.solvers.method import Method, Reference
 from unimkl.solvers.options import Options
+from unimkl.solvers.primal import ProximalNewton
 from unimkl.solvers.weights import (
     Analytic,
     Anderson,
@@ -96,11 +98,19 @@ def choose(
         for name, steps in _AUTOMATIC.items()
         if not (step := _step(name, norm, M)).why_not(norm, M)
     ]
+    stages.insert(0, Stage(OnKernelSets(stages[0].method)))
+    if inner is None:
+        stages.insert(0, Stage(ProximalNewton(_best_step(norm, M))))
     T, n = fit.shape
     small = (M + T - 1) * T * n**2 <= _SMALL
     if small and inner is None and _keeps_time(options.backend) and not fit.why_no_program():
         stages.append(Stage(Reference("cvxpy-dual", options.backend, options.max_iter)))
     return stages
+
+
+def _best_step(norm: Regulariser, M: int) -> WeightStep:
+    steps = (_step(name, norm, M) for name in _AUTOMATIC)
+    return next(step for step in steps if not step.why_not(norm, M))
 
 
 def _step(name: str, norm: Regulariser, M: int) -> WeightStep:

@@ -11,12 +11,15 @@ from unimkl.solvers.progress import Log
 
 
 class Attempt(NamedTuple):
-    """A (T, n) alpha and the weights to start from, if there are any, and the most steps to
-    take."""
+    """A (T, n) alpha and the weights to start from, if there are any, and the most steps to take.
+
+    `memory` is what a method left at a neighbouring problem on the same data.
+    """
 
     alpha: Array | None
     theta: Array | None
     steps: int
+    memory: object = None
 
 
 class Method(ABC):
@@ -24,6 +27,10 @@ class Method(ABC):
     @abstractmethod
     def name(self) -> str:
         """What `Solution.method` says."""
+
+    def suits(self, problem: Problem) -> bool:
+        """Whether it can take these kernels, which `choose` has not seen."""
+        return True
 
     @abstractmethod
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:

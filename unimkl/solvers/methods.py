@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -34,6 +35,17 @@ _NO_DIGIT = 0.5  # a gap at which the bounds agree in nothing
 _FINAL = (Status.OPTIMAL, Status.TIME_LIMIT, Status.INDEFINITE)  # no other method would do better
 
 
+class Outcome(NamedTuple):
+    """A solution, and whatever its method can reuse at a neighbouring C or norm."""
+
+    solution: Solution
+    memory: object = None
+
+    @classmethod
+    def of(cls, solution: Solution | None) -> "Outcome | None":
+        return None if solution is None else cls(solution)
+
+
 def solve(
     problem: Problem,
     method: str | WeightStep = "auto",
@@ -64,14 +76,25 @@ def solve(
         warm_start: The solution of a problem of the same shape, for the fast solvers.
         verbose: Show a progress bar with the current gap.
     """
+    options = Options(method, tol, interleaved, backend, max_iter, verbose)
+    return within(time_limit, problem, options, Outcome.of(warm_start), inner).solution
+
+
+def within(
+    time_limit: float | None,
+    problem: Problem,
+    options: Options,
+    last: Outcome | None,
+    inner: InnerSolver | None = None,
+) -> Outcome:
+    """`continued`, with a time limit and a warning."""
     if not isinstance(problem, Problem):
         raise ValueError(f"solve takes a Problem(kernels, y), not a {type(problem).__name__}.")
     seconds = np.inf if time_limit is None else number("time_limit", time_limit, 0, np.inf)
-    options = Options(method, tol, interleaved, backend, max_iter, verbose)
     with until(Deadline.after(seconds)):
-        solution = run(problem, options, warm_start, inner)
-    warn_if_short(solution, options.tol)
-    return solution
+        outcome = continued(problem, options, last, inner)
+    warn_if_short(outcome.solution, options.tol, stacklevel=4)
+    return outcome
 
 
 def run(
@@ -81,10 +104,18 @@ def run(
     inner: InnerSolver | None = None,
 ) -> Solution:
     """`solve`, within the deadline that is in force, and without its warning."""
+    return continued(problem, options, Outcome.of(warm_start), inner).solution
+
+
+def continued(
+    problem: Problem, options: Options, last: Outcome | None, inner: InnerSolver | None = None
+) -> Outcome:
+    """`run`, from where a solve on the same data ended."""
     problem = problem.current()
     stages = choose(options, problem.fit, problem.norm, problem.M, inner)
+    stages = [stage for stage in stages if stage.method.suits(problem)]
     limit = options.max_iter or _MAX_ITER
-    attempt = _first_attempt(problem, warm_start, limit)
+    attempt = _first_attempt(problem, last, limit)
     title = stages[0].method.name
     with tqdm(desc=title, unit=" steps") if options.verbose else contextlib.nullcontext() as bar:
         log = Log(options.tol, bar)
@@ -94,7 +125,7 @@ def run(
             attempt = Attempt(log.best.alpha, log.best.theta, limit - len(log.history))
             if status in _FINAL or attempt.steps <= 0:
                 break
-    return _solution(problem, log, method.name, status)
+    return Outcome(_solution(problem, log, method.name, status), log.best.memory)
 
 
 def _confirmed(method: Method, problem: Problem, attempt: Attempt, log: Log) -> Status:
@@ -124,7 +155,7 @@ def _confirmed(method: Method, problem: Problem, attempt: Attempt, log: Log) -> 
     return Status.INACCURATE
 
 
-def warn_if_short(solution: Solution, tol: float) -> None:
+def warn_if_short(solution: Solution, tol: float, stacklevel: int = 3) -> None:
     if solution.status == Status.OPTIMAL:
         return
     shortfall = f"at a duality gap of {solution.gap:.2g}, above tol={tol:g}"
@@ -136,7 +167,7 @@ def warn_if_short(solution: Solution, tol: float) -> None:
     warnings.warn(
         f"{solution.method} stopped ({solution.status}) {shortfall}. {advice}",
         ConvergenceWarning,
-        stacklevel=3,
+        stacklevel=stacklevel,
     )
 
 
@@ -163,9 +194,10 @@ def _solution(problem: Problem, log: Log, method: str, status: Status) -> Soluti
     )
 
 
-def _first_attempt(problem: Problem, solution: Solution | None, steps: int) -> Attempt:
-    if solution is None:
+def _first_attempt(problem: Problem, last: Outcome | None, steps: int) -> Attempt:
+    if last is None:
         return Attempt(None, None, steps)
+    solution = last.solution
     if (solution.alpha.shape, len(solution.theta)) != (problem.shape, problem.M):
         raise ValueError("warm_start solves a problem with other examples, tasks or kernels.")
-    return Attempt(problem.by_task(solution.alpha), solution.theta, steps)
+    return Attempt(problem.by_task(solution.alpha), solution.theta, steps, last.memory)

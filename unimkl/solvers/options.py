@@ -11,12 +11,12 @@ from unimkl.solvers.weights import WeightStep
 class Options:
     """Checked, and in their plain types."""
 
-    method: str | WeightStep
-    tol: float
-    interleaved: bool
-    backend: str
-    max_iter: int | None
-    verbose: bool
+    method: str | WeightStep = "auto"
+    tol: float = 1e-4
+    interleaved: bool = True
+    backend: str = "clarabel"
+    max_iter: int | None = None
+    verbose: bool = False
 
     def __post_init__(self) -> None:
         self.tol = positive("tol", self.tol)

@@ -9,7 +9,7 @@ import numpy as np
 from unimkl.norms import LpWeights
 from unimkl.problem import Problem
 from unimkl.solution import Solution
-from unimkl.solvers.methods import solve
+from unimkl.solvers.methods import Options, Outcome, within
 
 
 def solve_path(
@@ -25,7 +25,9 @@ def solve_path(
     p is that norm's, or None if it has none.
     """
     start = options.pop("warm_start", None)
-    return walk(problem, Cs, ps, start, lambda at, start: solve(at, warm_start=start, **options))
+    time_limit, inner = options.pop("time_limit", None), options.pop("inner", None)
+    how = Options(**options)
+    return walk(problem, Cs, ps, start, lambda at, last: within(time_limit, at, how, last, inner))
 
 
 def walk(
@@ -33,7 +35,7 @@ def walk(
     Cs: Iterable[float] | None,
     ps: Iterable[float] | None,
     start: Solution | None,
-    solve_from: Callable[[Problem, Solution | None], Solution],
+    solve_from: Callable[[Problem, Outcome | None], Outcome],
 ) -> dict[tuple[float, float | None], Solution]:
     """`solve_path`, with any way of solving one point."""
     norms = {getattr(problem.norm, "p", None): problem.norm}
@@ -42,13 +44,15 @@ def walk(
     Cs = [problem.C] if Cs is None else sorted(set(Cs))
     path: dict[tuple[float, float | None], Solution] = {}
     last = problem
+    outcome = Outcome.of(start)
     # The grid is walked back and forth, so that each point follows a neighbour.
     for row, C in enumerate(Cs):
         for p in reversed(norms) if row % 2 else norms:
             current = problem.replace(C=C, norm=norms[p])
-            if path and start is not None and C != last.C:
-                start = _rescaled(start, last, current)
-            start = path[C, p] = solve_from(current, start)
+            if path and outcome is not None and C != last.C and outcome.memory is None:
+                outcome = Outcome(_rescaled(outcome.solution, last, current))
+            outcome = solve_from(current, outcome)
+            path[C, p] = outcome.solution
             last = current
     return path
 

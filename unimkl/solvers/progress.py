@@ -27,7 +27,7 @@ _NEGATIVE = 100  # times its rounding error, beyond which a negative form is the
 
 @dataclass(frozen=True)
 class Candidate:
-    """A model with its certificate, and what `confirm` can reuse of the last read."""
+    """A model with its certificate, and what `confirm` and the next point of a path can reuse."""
 
     alpha: Array
     theta: Array
@@ -35,6 +35,7 @@ class Candidate:
     certificate: Certificate
     products: Products | None = None
     matrix: Array | None = None
+    memory: object = None
 
 
 class Log:
@@ -66,7 +67,9 @@ class Log:
     def confirm(self, problem: Problem) -> None:
         """Give the best candidate its whole certificate."""
         best = self.best
-        whole = confirm(problem, best.alpha, best.theta, best.beta, best.products, best.matrix)
+        whole = confirm(
+            problem, best.alpha, best.theta, best.beta, best.products, best.matrix, best.certificate
+        )
         self._best = replace(best, certificate=whole, products=None, matrix=None)
 
     def _rank(self, candidate: Candidate) -> tuple[float, float]:

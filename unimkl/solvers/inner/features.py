@@ -37,7 +37,7 @@ class FeatureNewton(ByTask[float]):
 
     def suits(self, fit: DataFit, kernel: Operator) -> bool:
         most = min(fit.shape[1] / _EXAMPLES_PER_FEATURE, LARGEST_SET / 2)
-        return bool(fit.tasks) and kernel.features is not None and kernel.features.rank < most
+        return bool(fit.tasks) and kernel.rank < most
 
     def improve(
         self,

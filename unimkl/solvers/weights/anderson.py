@@ -11,9 +11,9 @@ import numpy as np
 
 from unimkl.arrays import Array
 from unimkl.problem import Problem
-from unimkl.solvers.weights.analytic import Analytic, Start, update
+from unimkl.solvers.weights.analytic import Start, update
 from unimkl.solvers.weights.base import Iterate, WeightStep
-from unimkl.solvers.weights.domain import floored
+from unimkl.solvers.weights.domain import WeightDomain, floored
 
 _MEMORY = 10  # steps
 _RANK_CUTOFF = 1e-8  # the differences are nearly dependent close to the optimum
@@ -46,7 +46,10 @@ class Anderson(WeightStep[History]):
     name = "block-coordinate"
 
     def init(self, problem: Problem) -> History:
-        return History(Analytic().init(problem))
+        return self.init_without_examples(WeightDomain.of(problem))
+
+    def init_without_examples(self, domain: WeightDomain) -> History:
+        return History(Start(domain, domain.start()))
 
     def step(self, state: History, iterate: Iterate) -> tuple[Array, History]:
         merits = _merits(state.start, iterate)

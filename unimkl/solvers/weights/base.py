@@ -16,6 +16,7 @@ from unimkl.norms import Regulariser
 from unimkl.norms.ball import Ball
 from unimkl.problem import Problem
 from unimkl.solvers.inner import InnerResult
+from unimkl.solvers.weights.domain import WeightDomain
 
 State = TypeVar("State")
 
@@ -66,6 +67,10 @@ class WeightStep(ABC, Generic[State]):
     @abstractmethod
     def init(self, problem: Problem) -> State:
         """The state before the first step."""
+
+    def init_without_examples(self, domain: WeightDomain) -> State:
+        """`init`, for a step that reads only the weights, the forms, J and its Hessian."""
+        raise NotImplementedError
 
     @abstractmethod
     def step(self, state: State, iterate: Iterate) -> tuple[Array, State]:

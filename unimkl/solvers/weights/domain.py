@@ -34,7 +34,10 @@ class WeightDomain(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> "WeightDomain":
-        norm, M = problem.norm, problem.M
+        return cls.under(problem.norm, problem.M)
+
+    @classmethod
+    def under(cls, norm: Regulariser, M: int) -> "WeightDomain":
         return cls(norm, M, norm.ball(M), norm.region(M))
 
     @property

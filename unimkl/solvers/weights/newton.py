@@ -64,6 +64,10 @@ class Newton(BallStep[Search]):
     def init(self, problem: Problem) -> Search:
         return Search(self.ball_of(problem), hessian_rows(problem))
 
+    def init_without_examples(self, domain: WeightDomain) -> Search:
+        assert domain.ball is not None
+        return Search(domain.ball, 0)
+
     def step(self, state: Search, iterate: Iterate) -> tuple[Array, Search]:
         model = state.model
         if model is not None and iterate.inner.lower > state.limit and state.length > _SHORTEST:

@@ -16,6 +16,7 @@ from scipy import sparse
 from unimkl.arrays import Array
 from unimkl.problem import Problem
 from unimkl.solvers.weights.base import Iterate
+from unimkl.solvers.weights.domain import WeightDomain
 from unimkl.solvers.weights.newton import hessian_rows
 from unimkl.solvers.weights.over_region import (
     PRECISION,
@@ -66,6 +67,10 @@ class RegionNewton(RegionStep[Descent]):
 
     def init(self, problem: Problem) -> Descent:
         return Descent(self.region_of(problem), hessian_rows(problem))
+
+    def init_without_examples(self, domain: WeightDomain) -> Descent:
+        assert domain.region is not None
+        return Descent(domain.region, 0)
 
     def step(self, state: Descent, iterate: Iterate) -> tuple[Array, Descent]:
         region, model = state.region, state.model

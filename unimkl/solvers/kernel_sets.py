@@ -1,0 +1,68 @@
+"""Any method, on a working set of kernels that grows until the certificate accepts its solution.
+
+A sparse norm uses few of the kernels. The others are then read once for each set, and not in
+every weight step, and the steps have fewer weights to move.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unimkl.certificate import judge
+from unimkl.problem import Problem
+from unimkl.runtime import seconds_left
+from unimkl.solution import Status
+from unimkl.solvers import pricing
+from unimkl.solvers.method import Attempt, Method
+from unimkl.solvers.progress import Candidate, Log
+
+# A set pays with at least this many kernels, and entries in the bank. It is given up once it holds
+# `_MOST` of the kernels.
+_MANY_KERNELS = 4 * pricing.FIRST
+_COSTLY = 1e7
+_MOST = 0.5
+_ROUGH = 0.1  # of the last error, to which a set is solved that is still missing kernels
+_FINAL = 0.9  # of tol
+_STEPS = 200  # on one set
+
+
+@dataclass(frozen=True)
+class OnKernelSets(Method):
+    method: Method
+
+    @property
+    def name(self) -> str:
+        return self.method.name
+
+    def suits(self, problem: Problem) -> bool:
+        many = problem.M >= _MANY_KERNELS and problem.bank.cost >= _COSTLY
+        return many and problem.norm.selects(problem.M)
+
+    def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
+        ball = problem.norm.ball(problem.M)
+        assert ball is not None
+        alpha, theta = attempt.alpha, attempt.theta
+        if alpha is None:  # any few kernels leave residuals by which to rank the rest
+            held = pricing.first_set(ball, np.random.default_rng(0).random(problem.M))
+        else:
+            held = pricing.first_set(ball, problem.bank.products(alpha).forms, theta)
+        accuracy = _ROUGH
+        while len(log.history) < attempt.steps and seconds_left() > 0:
+            if len(held) > _MOST * problem.M:
+                return Status.STALLED
+            own = Log(max(accuracy, _FINAL * log.tol))
+            start = Attempt(alpha, None if theta is None else theta[held], _STEPS)
+            status = self.method.run(problem.restricted(held), start, own)
+            alpha, beta = own.best.alpha, own.best.beta
+            theta = np.zeros(problem.M)
+            theta[held] = own.best.theta
+            products = problem.bank.products(alpha)
+            certificate = judge(problem, products, theta, beta)
+            log.add(Candidate(alpha, theta, beta, certificate, products))
+            if certificate.error <= log.tol or status != Status.OPTIMAL:
+                return Status.OPTIMAL if certificate.error <= log.tol else status
+            new = pricing.entering(ball, products.forms, theta, held)
+            missing = certificate.error > 2 * own.best.certificate.error
+            accuracy = _ROUGH * min(certificate.error, 1) if missing else 0.0
+            held = np.concatenate([pricing.staying(ball, products.forms, theta, held), new])
+        return Status.MAX_ITER if seconds_left() > 0 else Status.TIME_LIMIT

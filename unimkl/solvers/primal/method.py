@@ -1,0 +1,104 @@
+"""The method for linear kernels: Newton's method in w, on a working set that grows."""
+
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from unimkl.banks.tables import SparseTable
+from unimkl.certificate import judge
+from unimkl.fits import Separable
+from unimkl.fits.envelope import has_envelope
+from unimkl.problem import Problem
+from unimkl.runtime import solving
+from unimkl.solution import Status
+from unimkl.solvers import pricing
+from unimkl.solvers.method import Attempt, Method
+from unimkl.solvers.primal.design import column_groups
+from unimkl.solvers.primal.minimiser import MOST_FEATURES, can_sweep
+from unimkl.solvers.primal.newton import descend
+from unimkl.solvers.primal.start import Memory, first_search
+from unimkl.solvers.progress import Candidate, Log, Trend
+from unimkl.solvers.weights import WeightStep
+
+_FINAL = 0.7  # of tol, which is asked of the working set
+_ROUGH = 0.05  # the error at which it shows whether a working set is large enough
+_TIGHTENING = 10  # of the accuracy, when the certificate finds more error than the method did
+_SETBACKS = 4
+# A piecewise loss is curved at only some examples, and Newton's method needs many more of those
+# than features. With fewer examples than this for each, by whether it is smooth, SMO is quicker.
+_EXAMPLES_PER_FEATURE = {True: 1, False: 16}
+_MOST_GRAMS = 2e8  # entries, over all tasks
+
+
+@dataclass(frozen=True)
+class ProximalNewton(Method):
+    """`step` moves the weights of those quadratic models that are factorised."""
+
+    step: WeightStep
+
+    name = "proximal-newton"
+
+    def suits(self, problem: Problem) -> bool:
+        part = column_groups(problem.bank)
+        if part is None or not has_envelope(problem.fit):
+            return False
+        widest, width = int(part.groups.sizes.max()), len(part.groups.items)
+        if problem.norm.selects(problem.M):
+            return _is_tractable(problem, widest, min(pricing.FIRST / problem.M, 1) * width)
+        sweepable = width < problem.n or isinstance(part.table, SparseTable)
+        return sweepable and _is_tractable(problem, widest, width)
+
+    @solving()
+    def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
+        ball = problem.norm.ball(problem.M) if problem.norm.selects(problem.M) else None
+        search = first_search(problem, attempt, ball, log.tol)
+        trend = Trend(problem.baseline)
+        accuracy = _FINAL * log.tol
+        unsure = search.theta is None and len(search.design.kernels) < problem.M
+        setbacks = 0
+        for _ in range(attempt.steps):
+            rough = min(_ROUGH * trend.error, _ROUGH) if unsure else 0.0
+            found, search = descend(problem, search, self.step, max(rough, accuracy))
+            if rough > accuracy < found.error and not pricing.crowded(found.theta):
+                found, search = descend(problem, search, self.step, accuracy)
+
+            theta = np.zeros(problem.M)
+            theta[search.design.kernels] = found.theta
+            beta = search.design.beta(found.w)
+            products = problem.bank.products(problem.fit.feasible(found.alpha))
+            certificate = judge(problem, products, theta, beta)
+            memory = Memory.after(attempt.memory, problem, search, products.forms, theta)
+            log.add(Candidate(products.alpha, theta, beta, certificate, products, memory=memory))
+            trend = trend.after(certificate)
+            if certificate.error <= log.tol:
+                return Status.OPTIMAL
+            if status := trend.reason_to_stop(products):
+                return status
+
+            held = len(search.design.kernels)
+            search = memory.enlarged(ball)
+            design = search.design
+            if not _is_tractable(problem, design.groups.sizes.max(), design.width):
+                return Status.STALLED
+            unsure = len(design.kernels) > held
+            if not unsure and (found.error <= accuracy or rough <= accuracy):
+                if (setbacks := setbacks + 1) > _SETBACKS or found.error > log.tol:
+                    return Status.STALLED
+                accuracy /= _TIGHTENING
+                search = (
+                    search.in_double_precision() if setbacks > 1 else replace(search, hessian=None)
+                )
+        return Status.MAX_ITER
+
+
+def _is_tractable(problem: Problem, widest: int, width: float) -> bool:
+    """For a working set of `width` features, whose largest kernel has `widest`."""
+    fit = cast(Separable, problem.fit)
+    piecewise = not (fit.least_squares or fit.loss.states_slopes)
+    if piecewise and problem.n < _EXAMPLES_PER_FEATURE[fit.smooth] * width:
+        return False
+    grams = 1 if fit.least_squares and (fit.costs == fit.costs[0]).all() else fit.shape[0]
+    return can_sweep(problem, widest) or (
+        width <= MOST_FEATURES and grams * width**2 <= _MOST_GRAMS
+    )

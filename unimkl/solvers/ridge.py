@@ -1,0 +1,110 @@
+"""Weight steps on a problem that is quadratic at fixed weights, where a factorisation solves it.
+
+This is the loop of `solvers.loop` with an exact inner solver, which needs no forecasts and no
+certificate: the slack between the norm and its dual is the whole gap.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from unimkl.arrays import TINY, Array
+from unimkl.banks import Operator, Products
+from unimkl.norms import Regulariser
+from unimkl.runtime import seconds_left
+from unimkl.solvers.inner import InnerResult
+from unimkl.solvers.moves import fading, take_step
+from unimkl.solvers.weights.base import Iterate, State, WeightStep
+from unimkl.solvers.weights.domain import WeightDomain
+
+_PATIENCE = 10  # steps without a new least error
+_PRUNINGS = 5
+_SKETCH = 16  # random mixtures of the tasks, which give the Hessian of J to a few per cent
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeSolution:
+    """The optimum J at the weights `theta`.
+
+    Attributes:
+        coefficients: What the `Ridge` solves for.
+        s: The forms.
+        hessian_factor: Gives W such that W'W is the Hessian of J.
+        noise: The rounding error to expect in J.
+    """
+
+    theta: Array
+    coefficients: Array
+    s: Array
+    J: float
+    hessian_factor: Callable[[], Array]
+    noise: float = 0.0
+
+    def factor(self, *_: object) -> Array:
+        """As a `Curvature` does."""
+        return self.hessian_factor()
+
+
+class Ridge(ABC):
+    @abstractmethod
+    def solve(self, theta: Array) -> RidgeSolution:
+        """At these weights."""
+
+
+def best_weights(
+    ridge: Ridge,
+    step: WeightStep[State],
+    domain: WeightDomain,
+    theta: Array | None,
+    goal: Callable[[float], float],
+    steps: int,
+) -> tuple[RidgeSolution, float]:
+    """The best solution and its `weight_error`. `goal` gives the error to reach, from the first."""
+    state = step.init_without_examples(domain)
+    found = best = ridge.solve(domain.start(theta))
+    error = least = weight_error(domain.norm, found.theta, found.s)
+    accuracy = goal(error)
+    idle = prunings = 0
+    for _ in range(steps - 1):
+        if error <= accuracy:
+            gone = fading(domain, found.theta, found.s, accuracy)
+            if not gone.any() or prunings >= _PRUNINGS:
+                break
+            theta = domain.normalised(np.where(gone, 0.0, found.theta))
+            prunings += 1
+        elif idle >= _PATIENCE or seconds_left() <= 0:
+            break
+        else:
+            move, state = take_step(step, state, domain, _iterate(found, accuracy))
+            theta = move.theta
+        found = ridge.solve(theta)
+        error = weight_error(domain.norm, found.theta, found.s)
+        idle = 0 if error < least or best.J - found.noise > found.J else idle + 1
+        if error <= max(least, accuracy):
+            best, least = found, error
+    return best, least
+
+
+def weight_error(norm: Regulariser, theta: Array, s: Array) -> float:
+    """What the certificate's error would be, if alpha were optimal at these weights."""
+    slack = abs(norm.slack(theta, np.sqrt(s)))
+    return 2 * slack / max(float(theta @ s) + slack, TINY) if slack < np.inf else 2.0
+
+
+def _iterate(found: RidgeSolution, tol: float) -> Iterate:
+    """For a step that was begun without examples."""
+    nothing = np.empty((0, 0))
+    bounds = found.J - found.noise, found.J + found.noise
+    inner = InnerResult(nothing, nothing, nothing, *bounds, found)
+    return Iterate(found.theta, found.s, inner, cast(Operator, None), cast(Products, None), tol)
+
+
+def sketched(vectors: Array) -> Array:
+    """Few rows whose quadratic forms sum to about the same as those of all the tasks' vectors."""
+    if len(vectors) <= _SKETCH:
+        return vectors
+    mixing = np.random.default_rng(0).choice([-1.0, 1.0], (_SKETCH, len(vectors)))
+    return mixing @ vectors / _SKETCH**0.5
