@@ -12,6 +12,7 @@ from unimkl.banks.digits import SINGLE
 from unimkl.banks.evidence import Evidence
 from unimkl.banks.names import Selected
 from unimkl.banks.operators import Dense, Operator, Sum
+from unimkl.banks.outer import MANY_TASKS, Outer
 from unimkl.banks.part import CHEAP, Factor, Part
 from unimkl.banks.products import Products
 from unimkl.labels import Labels
@@ -134,6 +135,8 @@ class Bank:
 
     def products(self, alpha: Array, previous: Products | None = None) -> Products:
         """Every K_m alpha_t. Products at a nearby alpha spare reading the unchanged rows."""
+        if len(alpha) >= MANY_TASKS:
+            return self._of_many(alpha.copy())
         change = self._change(alpha, previous)
         factors = [part.products(change if part.incremental else alpha) for part in self.parts]
         return self._assemble(alpha, factors, None if change is alpha else previous)
@@ -145,6 +148,8 @@ class Bank:
         self, alpha: Array, theta: Array, previous: Products | None = None
     ) -> tuple[Products, Operator]:
         """`products` and `combine`, from one read of the kernels where possible."""
+        if len(alpha) >= MANY_TASKS:
+            return self.products(alpha), self.combine(theta)
         change = self._change(alpha, previous)
         shares = zip(self.parts, self.distribute(theta), strict=True)
         pairs = [part.sweep(change if part.incremental else alpha, w) for part, w in shares]
@@ -154,6 +159,8 @@ class Bank:
 
     def triangle(self, alpha: Array, theta: Array) -> tuple[Products, Array]:
         """`products`, and a new matrix that holds K_theta on and above its diagonal."""
+        if len(alpha) >= MANY_TASKS:
+            return self.products(alpha), self.upper(theta)
         shares = zip(self.parts, self.distribute(theta), strict=True)
         pairs = (part.triangle(alpha, share) for part, share in shares)
         first, total = next(pairs)
@@ -163,6 +170,12 @@ class Bank:
             with np.errstate(all="ignore"):  # below the diagonal is whatever was in memory
                 total += matrix
         return Products(self, alpha.copy(), factors), total
+
+    @np.errstate(all="ignore")  # below the diagonal is whatever was in memory
+    def upper(self, theta: Array) -> Array:
+        """A new matrix that holds K_theta on and above its diagonal."""
+        shares = zip(self.parts, self.distribute(theta), strict=True)
+        return reduce(iadd, (part.upper(share) for part, share in shares))
 
     def matrix(self, theta: Array, index: Indices) -> Array:
         """A new matrix of K_theta among the examples `index`, which ascend."""
@@ -216,6 +229,13 @@ class Bank:
             self.labels or other.labels,
             {**(self.ranges or {}), **moved},
         )
+
+    def _of_many(self, alpha: Array) -> Products:
+        factors = [
+            Outer(alpha, part=part, M=len(own)) if part.has_rows else part.products(alpha)
+            for part, own in zip(self.parts, self.members, strict=True)
+        ]
+        return Products(self, alpha, factors)
 
     def _change(self, alpha: Array, previous: Products | None) -> Array:
         """The difference from the previous alpha, if that is better to multiply than alpha."""

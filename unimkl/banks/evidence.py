@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigvalsh, lapack
+from scipy.linalg import eigvalsh
 
 from unimkl.arrays import EPSILON, TINY, Array, Indices
 from unimkl.banks import streaming
 from unimkl.banks.digits import SINGLE, last_digits
 from unimkl.banks.stored import Stored
-from unimkl.runtime import FLOPS_PER_READ, in_parallel
+from unimkl.runtime import FLOPS_PER_READ, dense, in_parallel
 
 _CHEAP = 3e8  # M n³ up to which factorising every kernel takes a few milliseconds
 _LEAST_SAMPLE = 24
@@ -84,7 +84,7 @@ def double_rounding(n: int, peak: Array | float) -> Array:
 def has_cholesky(matrix: Array, shift: float) -> bool:
     """Whether matrix + shift·I is positive definite. Reads the upper triangle, and spends it."""
     matrix.flat[:: len(matrix) + 1] += shift
-    return lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[1] == 0
+    return dense.factorise(np.ascontiguousarray(matrix))
 
 
 def indefinite(name: str, block: Array, least: float | None = None) -> ValueError:

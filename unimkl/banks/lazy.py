@@ -12,7 +12,7 @@ from unimkl.banks.operators import Cached, Dense, Operator
 from unimkl.banks.part import VALUE_COST, Factor, Part
 from unimkl.kernels import Kernel, tiles
 from unimkl.kernels.columns import Rows
-from unimkl.runtime import compiled, in_parallel, in_time
+from unimkl.runtime import in_parallel, in_time
 
 _TILE = 256
 _ROW_COST = 1e4  # of one example's part in a matrix-free product, in stored entries read
@@ -20,6 +20,8 @@ _ROW_COST = 1e4  # of one example's part in a matrix-free product, in stored ent
 
 class Lazy(Part):
     """Pairs of a kernel and its prepared rows. Only K_theta is cached, within `budget` bytes."""
+
+    has_rows = True
 
     def __init__(self, kernels: Sequence[tuple[Kernel, Rows]], budget: float) -> None:
         self.kernels = kernels
@@ -54,6 +56,10 @@ class Lazy(Part):
         kernel, A = self.kernels[m]
         return tiles.symmetric(kernel.block, A[index])
 
+    def rows(self, m: int, rows: slice, start: int) -> Array:
+        kernel, A = self.kernels[m]
+        return tiles.rectangular(kernel.block, A[rows], A[start:])
+
     def products(self, alpha: Array) -> Factor:
         if 2 * np.count_nonzero(alpha.any(axis=0)) > self.n:  # a triangle has fewer entries
             return Factor(self._triangle(alpha, None)[0])
@@ -61,13 +67,13 @@ class Lazy(Part):
 
     def combine(self, theta: Array) -> Operator:
         if self.fused:
-            return Dense(self._triangle(np.empty((0, self.n)), theta)[1])
+            return Dense(self.upper(theta))
 
         def tile(rows: Indices, columns: Indices) -> Array:
             total = np.zeros((len(rows), len(columns)))
             for m in np.flatnonzero(theta).tolist():
                 kernel, A = self.kernels[m]
-                _add(total, theta[m], kernel.block(A[rows], A[columns[0] : columns[-1] + 1]))
+                tiles.add_tile(total, theta[m], kernel.block(A[rows], A[columns[0] : columns[-1] + 1]))
             return total
 
         def fill(index: Indices, matrix: Array, slots: Indices) -> None:
@@ -80,6 +86,9 @@ class Lazy(Part):
             return super().sweep(alpha, theta)
         products, matrix = self._triangle(alpha, theta)
         return Factor(products), Dense(matrix)
+
+    def upper(self, theta: Array) -> Array:
+        return self._triangle(np.empty((0, self.n)), theta)[1]
 
     def triangle(self, alpha: Array, theta: Array) -> tuple[Factor, Array]:
         products, matrix = self._triangle(alpha, theta)
@@ -112,7 +121,7 @@ class Lazy(Part):
                     if rows != columns:
                         out[:, m, rows] += alpha[:, columns] @ tile.T
                     if theta is not None:
-                        _add(total, theta[m], tile)
+                        tiles.add_tile(total, theta[m], tile)
                 if theta is not None:
                     matrix[rows, columns] = total
             return out
@@ -124,6 +133,8 @@ class Lazy(Part):
 
 class MatrixFree(Lazy):
     """Kernels whose `apply` is far cheaper than their rows, so that nothing is worth caching."""
+
+    has_rows = False
 
     def __init__(self, kernels: Sequence[tuple[Kernel, Rows]]) -> None:
         super().__init__(kernels, budget=0)
@@ -147,7 +158,7 @@ class _Direct(Operator):
     def block(self, index: Indices) -> Array:
         out = np.zeros((len(index), len(index)))
         for m in np.flatnonzero(self.theta):
-            _add(out, self.theta[m], self.part.block(int(m), index))
+            tiles.add_tile(out, self.theta[m], self.part.block(int(m), index))
         return out
 
     def apply(self, index: Indices, coef: Array) -> Array:
@@ -156,10 +167,3 @@ class _Direct(Operator):
             kernel, A = self.part.kernels[m]
             out += self.theta[m] * kernel.apply(A, A[index], coef[None])[0]
         return out
-
-
-@compiled
-def _add(total: Array, weight: float, tile: Array) -> None:
-    for i in range(len(total)):
-        for j in range(total.shape[1]):
-            total[i, j] += weight * tile[i, j]

@@ -12,14 +12,13 @@ from scipy import sparse
 from unimkl.arrays import Array, Indices
 from unimkl.banks.features import PRECISION, FeatureGroup
 from unimkl.banks.operators import Operator, gather, sum_rows
-from unimkl.banks.part import VALUE_COST, Factor, Part
+from unimkl.banks.part import SCATTERED, VALUE_COST, Factor, Part
 from unimkl.kernels import tiles
 from unimkl.kernels.products import products
 from unimkl.runtime import FLOPS_PER_READ, in_parallel, in_time, share
 
 _FEATURE_COST = 4  # of writing one entry of K_theta's features, in entries read
 _CHUNK = 256  # examples whose features are gathered at once
-_SCATTERED = 16  # gathering a column costs as much as reading this many in a row
 
 
 class LowRank(Part):
@@ -173,7 +172,7 @@ class FeatureOperator(Operator):
     def _sum(self, index: Indices, coef: Array) -> Array:
         """Z[:, index] @ coef."""
         n = self.Z.shape[1]
-        if _SCATTERED * len(index) < n:
+        if SCATTERED * len(index) < n:
             return self._columns(index) @ coef
         return self.Z @ np.bincount(index, coef, n)
 

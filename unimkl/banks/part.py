@@ -16,6 +16,8 @@ from unimkl.runtime import in_time
 CHEAP = 1e6
 #: The cost of computing one kernel value, in stored entries read.
 VALUE_COST = 10.0
+#: Gathering a column costs as much as reading this many in a row.
+SCATTERED = 16
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,16 @@ class Factor:
 
     def basis(self, task: int, index: Indices) -> Array:
         """An array B such that row m of `lift(task, B)` is (K_m alpha_task)[index]."""
-        rows = self.right[task].take(index, axis=1)
-        return rows if len(rows) == self.height else self._lifted(task, rows)
+        right = self.right[task]
+        if len(right) == self.height:
+            return right.take(index, axis=1)
+        if SCATTERED * len(index) > right.shape[1]:
+            return self._lifted(task, right).take(index, axis=1)
+        return self._lifted(task, right.take(index, axis=1))
+
+    def at(self, task: int, index: Indices) -> Array:
+        """(K_m alpha_task)[index], with a row for each kernel."""
+        return self.lift(task, self.basis(task, index))
 
     def lift(self, task: int, x: Array) -> Array:
         return self._lifted(task, x) if len(x) == self.right.shape[1] else x
@@ -77,6 +87,8 @@ class Part(ABC):
     budget: float = 0.0
     #: Whether `precise_products` are any better than `products`.
     can_compensate = False
+    #: Whether reading its `rows` is the way to a product with many tasks.
+    has_rows = False
 
     @property
     @abstractmethod
@@ -108,6 +120,10 @@ class Part(ABC):
     def products(self, alpha: Array) -> Factor:
         """Every K_m alpha_t."""
 
+    def rows(self, m: int, rows: slice, start: int) -> Array:
+        """K_m[rows, start:], if the part `has_rows`. It must not be changed."""
+        raise NotImplementedError
+
     def precise_products(self, alpha: Array) -> Factor:
         """`products`, in extended precision if that is possible."""
         return self.products(alpha)
@@ -122,7 +138,11 @@ class Part(ABC):
 
     def triangle(self, alpha: Array, theta: Array) -> tuple[Factor, Array]:
         """`products`, and a new matrix that holds K_theta on and above its diagonal."""
-        return self.products(alpha), self.matrix(theta, np.arange(self.n))
+        return self.products(alpha), self.upper(theta)
+
+    def upper(self, theta: Array) -> Array:
+        """A new matrix that holds K_theta on and above its diagonal."""
+        return self.matrix(theta, np.arange(self.n))
 
     def matrix(self, theta: Array, index: Indices) -> Array:
         """A new matrix of K_theta among some examples, in double precision."""

@@ -8,6 +8,7 @@ import numpy as np
 from unimkl.arrays import Array, Indices
 from unimkl.banks import table
 from unimkl.banks.operators import Cached, Dense, Operator
+from unimkl.banks.outer import MANY_TASKS
 from unimkl.banks.part import VALUE_COST, Factor, Part
 from unimkl.kernels import Radial, tiles
 from unimkl.kernels.columns import Rows
@@ -72,6 +73,16 @@ class RadialFamily(Part):
         if self.D is None:
             return tiles.symmetric(self.kernel.distances, self.A[index])
         return Dense(self.D).block(index)
+
+    @property
+    def has_rows(self) -> bool:  # type: ignore[override]
+        return len(self.gammas) <= MANY_TASKS
+
+    def rows(self, m: int, rows: slice, start: int) -> Array:
+        if self.D is None:
+            D = tiles.rectangular(self.kernel.distances, self.A[rows], self.A[start:])
+            return decay(D, self.gammas[m])
+        return decay(self.D[rows, start:].copy(), self.gammas[m])
 
     def products(self, alpha: Array) -> Factor:
         basis = self.table.coefficients

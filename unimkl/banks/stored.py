@@ -11,7 +11,7 @@ from unimkl.banks import compensated, streaming
 from unimkl.banks.operators import Cached, Dense, Operator
 from unimkl.banks.part import CHEAP, Factor, Part
 from unimkl.kernels.tiles import spans
-from unimkl.runtime import WORK_PER_CALL, in_parallel, in_time
+from unimkl.runtime import WORK_PER_CALL, in_parallel, in_time, matmul
 
 _TRIANGLE = 0.8  # a triangle takes as long to read as this share of whole rows
 _ONE_PRODUCT = 2.5  # non-zeros an example, over all tasks, from which one matrix product is quicker
@@ -43,6 +43,7 @@ class Stored(Part):
     """
 
     can_compensate = True
+    has_rows = True
 
     def __init__(
         self,
@@ -88,9 +89,12 @@ class Stored(Part):
     def block(self, m: int, index: Indices) -> Array:
         return self.grams[m][np.ix_(index, index)].astype(float, copy=False)
 
+    def rows(self, m: int, rows: slice, start: int) -> Array:
+        return self.grams[m][rows, start:]
+
     def products(self, alpha: Array) -> Factor:
         if len(alpha) > 1 and np.count_nonzero(alpha) > _ONE_PRODUCT * self.n:
-            return Factor(np.stack([alpha @ gram for gram in in_time(self.grams)], axis=1))
+            return Factor(np.stack([matmul(alpha, gram) for gram in in_time(self.grams)], axis=1))
         return Factor(np.array([self._product(x) for x in alpha]))
 
     def precise_products(self, alpha: Array) -> Factor:
@@ -110,6 +114,14 @@ class Stored(Part):
         matrix = np.empty((self.n, self.n))
         self._fill(theta, index, matrix, index)
         return matrix
+
+    def upper(self, theta: Array) -> Array:
+        if self.total is not None and (theta == theta[0]).all():
+            return theta[0] * self.total
+        used = np.flatnonzero(theta)
+        if not len(used) or self.cost < CHEAP:
+            return super().upper(theta)
+        return self.restricted(used).triangle(np.zeros((1, self.n)), theta[used])[1]
 
     def triangle(self, alpha: Array, theta: Array) -> tuple[Factor, Array]:
         if len(alpha) > 1:

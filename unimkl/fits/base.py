@@ -144,6 +144,10 @@ class DataFit(ABC):
         return np.zeros(self.shape) if alpha is None else alpha
 
     @property
+    def has_tasks(self) -> bool:
+        return False
+
+    @property
     def tasks(self) -> Sequence[Task]:
         """Its independent tasks, if α is held only by bounds and by its sum. Else none."""
         return ()
@@ -183,8 +187,7 @@ class KnownDomain(DataFit):
         """How far alpha is from feasible, relative to its size. Mere rounding counts as 0."""
         size = max(float(np.abs(alpha).sum()), self.total, TINY)
         excess = float(np.abs(self.imbalance(alpha)).sum()) / size
-        lone_sum = len(self.tasks) > 0
-        if excess <= (SUM_ROUNDING if lone_sum else RESTORED):
+        if excess <= (SUM_ROUNDING if self.has_tasks else RESTORED):
             excess = 0.0
         return max(self.distance(alpha) / size, excess)
 

@@ -55,6 +55,20 @@ class Separable(KnownDomain):
         return closed and bool(np.isinf(self.domain).all()) and self.smooth
 
     @cached_property
+    def shares_curvature(self) -> bool:
+        """Whether all the tasks have one Hessian, wherever their predictions are."""
+        if not self.least_squares:
+            return False
+        curvature = self.costs / self.loss.derivatives(np.zeros(self.shape), self.targets)[1]
+        return bool((curvature == curvature[0]).all())
+
+    @property
+    def as_least_squares(self) -> tuple[Array, Array]:
+        """y and D with L(t) = ½ Σ D(t − y)² + `baseline`, if it `shares_curvature`."""
+        y, inverse = self.loss.derivatives(np.zeros(self.shape), self.targets)
+        return np.broadcast_to(y, self.shape), self.costs[0] / np.broadcast_to(inverse, self.shape)[0]
+
+    @cached_property
     @np.errstate(all="ignore")
     def scale(self) -> Scale:
         """That of the targets, if they are what the predictions should be near."""
@@ -106,6 +120,8 @@ class Separable(KnownDomain):
         return np.minimum(np.maximum(z, self.domain[0]), self.domain[1])
 
     def distance(self, alpha: Array) -> float:
+        if (self.lower <= alpha).all() and (alpha <= self.upper).all():
+            return 0.0
         return float(np.maximum(np.maximum(self.lower - alpha, alpha - self.upper), 0).sum())
 
     def feasible(self, alpha: Array) -> Array:
@@ -135,8 +151,12 @@ class Separable(KnownDomain):
         return np.array([task.start(own) for task, own in zip(self._tasks, given, strict=True)])
 
     @cached_property
+    def has_tasks(self) -> bool:
+        return not (self.unpenalised.rank or self.why_not_fast())
+
+    @property
     def tasks(self) -> Sequence[Task]:
-        return () if self.unpenalised.rank or self.why_not_fast() else self._tasks
+        return self._tasks if self.has_tasks else ()
 
     @cached_property
     def relaxed(self) -> "Separable | None":
@@ -163,7 +183,12 @@ class Separable(KnownDomain):
         return Term(-self.costs[used] @ self.loss.conjugate(z, self.targets[used]), bounds)
 
     def _losses(self, t: Array) -> Array:
-        return np.where(self.costs > 0, self.loss(t, self.targets), 0.0)
+        losses = self.loss(t, self.targets)
+        return losses if self._all_count else np.where(self.costs > 0, losses, 0.0)
+
+    @cached_property
+    def _all_count(self) -> bool:
+        return bool(self.costs.all())
 
     def _balanced(self, k: int, alpha: Array) -> Array:
         """Task k's alpha, with Z'alpha restored."""

@@ -108,3 +108,10 @@ def _place_twice(tile: Array, K: Array, top: int, left: int) -> None:
         for i in range(height):
             for j in range(first, min(first + 8, i if top == left else width)):
                 K[left + j, top + i] = tile[i, j]
+
+
+@compiled
+def add_tile(total: Array, weight: float, tile: Array) -> None:
+    for i in range(len(total)):
+        for j in range(total.shape[1]):
+            total[i, j] += weight * tile[i, j]

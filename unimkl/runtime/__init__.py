@@ -3,8 +3,9 @@
 from unimkl.runtime.blas import serial_blas
 from unimkl.runtime.clock import Deadline, check_time, deadline, in_time, seconds_left, until
 from unimkl.runtime.compiler import WORK_PER_CALL, compiled, compiled_as_written, prefetch
+from unimkl.runtime.dense import FLOPS_PER_READ, matmul
 from unimkl.runtime.memory import has_room
-from unimkl.runtime.parallel import FLOPS_PER_READ, in_parallel, matmul, share, solving, threads
+from unimkl.runtime.parallel import in_parallel, share, solving, threads
 
 __all__ = [
     "FLOPS_PER_READ",

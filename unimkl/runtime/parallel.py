@@ -12,16 +12,12 @@ from functools import cache
 from typing import TypeVar
 
 import numba
-import numpy as np
 
-from unimkl.arrays import Array
 from unimkl.runtime.blas import serial_blas
 
 T = TypeVar("T")
 
 _THREADS = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)
-#: Multiplications that BLAS does in the time that one array entry takes to read.
-FLOPS_PER_READ = 8
 _WORTH_A_THREAD = 400_000  # array entries; waking a thread costs about as much as reading these
 
 
@@ -50,21 +46,6 @@ def in_parallel(task: Callable[[int, int], T], work: float) -> list[T]:
         pool = _pool(os.getpid())
         others = [pool.submit(copy_context().run, run, part) for part in range(1, parts)]
         return [run(0), *(other.result() for other in others)]
-
-
-def matmul(A: Array, B: Array) -> Array:
-    """A @ B on these threads, which share out the longer side of the result."""
-    out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
-
-    def task(part: int, parts: int) -> None:
-        mine = share(max(out.shape), part, parts)
-        if len(A) > B.shape[1]:
-            np.matmul(A[mine], B, out=out[mine])
-        else:
-            np.matmul(A, B[:, mine], out=out[:, mine])
-
-    in_parallel(task, max(A.size, B.size, out.size * len(B) / FLOPS_PER_READ))
-    return out
 
 
 def share(count: int, part: int, parts: int) -> slice:

@@ -10,6 +10,7 @@ from unimkl.formulations.programs.features import check_size, euclidean
 from unimkl.norms import Regulariser
 from unimkl.runtime import seconds_left
 from unimkl.solvers.inner import SMO, ClassPairs, FeatureNewton, InnerSolver, Multipliers, NewtonCG
+from unimkl.solvers.kernel_ridge import KernelRidge
 from unimkl.solvers.kernel_sets import OnKernelSets
 from unimkl.solvers.lecture import Textbook
 from unimkl.solvers.loop import Alternation
@@ -100,7 +101,9 @@ def choose(
     ]
     stages.insert(0, Stage(OnKernelSets(stages[0].method)))
     if inner is None:
-        stages.insert(0, Stage(ProximalNewton(_best_step(norm, M))))
+        step = _best_step(norm, M)
+        special = ProximalNewton(step), OnKernelSets(KernelRidge(step)), KernelRidge(step)
+        stages = [*map(Stage, special), *stages]
     T, n = fit.shape
     small = (M + T - 1) * T * n**2 <= _SMALL
     if small and inner is None and _keeps_time(options.backend) and not fit.why_no_program():

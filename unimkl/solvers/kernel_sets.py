@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unimkl.banks.part import CHEAP
 from unimkl.certificate import judge
 from unimkl.problem import Problem
 from unimkl.runtime import seconds_left
@@ -16,10 +17,11 @@ from unimkl.solvers import pricing
 from unimkl.solvers.method import Attempt, Method
 from unimkl.solvers.progress import Candidate, Log
 
-# A set pays with at least this many kernels, and entries in the bank. It is given up once it holds
-# `_MOST` of the kernels.
-_MANY_KERNELS = 4 * pricing.FIRST
-_COSTLY = 1e7
+# A set takes more steps in all. That pays among `_MANY` kernels, or among `_SEVERAL` whose products
+# cost as much as reading `_DEAR` matrices. It is given up once it holds `_MOST` of the kernels.
+_MANY = 1000
+_SEVERAL = 4 * pricing.FIRST
+_DEAR = 400
 _MOST = 0.5
 _ROUGH = 0.1  # of the last error, to which a set is solved that is still missing kernels
 _FINAL = 0.9  # of tol
@@ -35,8 +37,9 @@ class OnKernelSets(Method):
         return self.method.name
 
     def suits(self, problem: Problem) -> bool:
-        many = problem.M >= _MANY_KERNELS and problem.bank.cost >= _COSTLY
-        return many and problem.norm.selects(problem.M)
+        dear = problem.M >= _SEVERAL and problem.bank.cost >= _DEAR * problem.n**2
+        pays = (dear or problem.M >= _MANY) and problem.bank.cost >= CHEAP
+        return pays and problem.norm.selects(problem.M) and self.method.suits(problem)
 
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
         ball = problem.norm.ball(problem.M)

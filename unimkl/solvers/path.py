@@ -59,7 +59,7 @@ def walk(
 
 def _rescaled(solution: Solution, old: Problem, new: Problem) -> Solution:
     """If most support vectors are at their bounds, they are likely to follow the bounds."""
-    if not old.fit.tasks:
+    if not old.fit.has_tasks:
         return solution
     alpha = old.by_task(solution.alpha)
     bounded = (alpha != 0) & ((alpha == old.lower) | (alpha == old.upper))

@@ -7,7 +7,7 @@ certificate: the slack between the norm and its dual is the whole gap.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
@@ -20,13 +20,20 @@ from unimkl.solvers.moves import fading, take_step
 from unimkl.solvers.weights.base import Iterate, State, WeightStep
 from unimkl.solvers.weights.domain import WeightDomain
 
+Coefficients = TypeVar("Coefficients")
+
 _PATIENCE = 10  # steps without a new least error
 _PRUNINGS = 5
-_SKETCH = 16  # random mixtures of the tasks, which give the Hessian of J to a few per cent
+# Random mixtures of the tasks stand in for many: these few for the Hessian of J, and these for the
+# first weight steps, of which the last starts within this error.
+HESSIAN_SKETCH = 8
+_SKETCH = 48
+_SKETCH_ERROR = 0.05
+_SKETCH_STEPS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class RidgeSolution:
+class RidgeSolution(Generic[Coefficients]):
     """The optimum J at the weights `theta`.
 
     Attributes:
@@ -37,7 +44,7 @@ class RidgeSolution:
     """
 
     theta: Array
-    coefficients: Array
+    coefficients: Coefficients
     s: Array
     J: float
     hessian_factor: Callable[[], Array]
@@ -48,23 +55,32 @@ class RidgeSolution:
         return self.hessian_factor()
 
 
-class Ridge(ABC):
+class Ridge(ABC, Generic[Coefficients]):
+    tasks: int
+
     @abstractmethod
-    def solve(self, theta: Array) -> RidgeSolution:
+    def mixed(self, combinations: Array) -> "Ridge | None":
+        """The problem whose tasks are these combinations, if all have the same Hessian."""
+
+    @abstractmethod
+    def solve(self, theta: Array) -> RidgeSolution[Coefficients]:
         """At these weights."""
 
 
 def best_weights(
-    ridge: Ridge,
+    ridge: Ridge[Coefficients],
     step: WeightStep[State],
     domain: WeightDomain,
     theta: Array | None,
     goal: Callable[[float], float],
     steps: int,
-) -> tuple[RidgeSolution, float]:
+) -> tuple[RidgeSolution[Coefficients], float]:
     """The best solution and its `weight_error`. `goal` gives the error to reach, from the first."""
     state = step.init_without_examples(domain)
-    found = best = ridge.solve(domain.start(theta))
+    start = domain.start(theta)
+    if theta is None and not domain.fixed and ridge.tasks > 2 * _SKETCH:
+        start = _by_sketch(ridge, step, domain, start)
+    found = best = ridge.solve(start)
     error = least = weight_error(domain.norm, found.theta, found.s)
     accuracy = goal(error)
     idle = prunings = 0
@@ -88,6 +104,20 @@ def best_weights(
     return best, least
 
 
+def _by_sketch(ridge: Ridge, step: WeightStep[State], domain: WeightDomain, theta: Array) -> Array:
+    """Better weights to start from, at a fraction of the cost for each step."""
+    sketch = ridge.mixed(mixing(_SKETCH, ridge.tasks))
+    state = step.init_without_examples(domain)
+    for _ in range(_SKETCH_STEPS):
+        if sketch is None or seconds_left() <= 0:
+            break
+        found = sketch.solve(theta)
+        (theta, _alpha), state = take_step(step, state, domain, _iterate(found, _SKETCH_ERROR))
+        if weight_error(domain.norm, found.theta, found.s) <= _SKETCH_ERROR:
+            break
+    return theta
+
+
 def weight_error(norm: Regulariser, theta: Array, s: Array) -> float:
     """What the certificate's error would be, if alpha were optimal at these weights."""
     slack = abs(norm.slack(theta, np.sqrt(s)))
@@ -102,9 +132,8 @@ def _iterate(found: RidgeSolution, tol: float) -> Iterate:
     return Iterate(found.theta, found.s, inner, cast(Operator, None), cast(Products, None), tol)
 
 
-def sketched(vectors: Array) -> Array:
-    """Few rows whose quadratic forms sum to about the same as those of all the tasks' vectors."""
-    if len(vectors) <= _SKETCH:
-        return vectors
-    mixing = np.random.default_rng(0).choice([-1.0, 1.0], (_SKETCH, len(vectors)))
-    return mixing @ vectors / _SKETCH**0.5
+def mixing(count: int, tasks: int) -> Array:
+    """At most `count` combinations of the tasks, whose forms sum to about the same."""
+    if tasks <= count:
+        return np.eye(tasks)
+    return np.random.default_rng(0).choice([-1.0, 1.0], (count, tasks)) / count**0.5

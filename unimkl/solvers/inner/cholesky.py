@@ -1,10 +1,9 @@
 """Cholesky factors of matrices that may be singular, and their updates."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from unimkl.arrays import Array
-from unimkl.runtime import compiled
+from unimkl.runtime import compiled, dense
 
 _ATTEMPTS = 11
 _GROWTH = 100.0  # of the ridge, with each attempt
@@ -16,13 +15,12 @@ def cholesky(
 ) -> Array:
     """Upper U with U'U = A, but with `diagonal + ridge * size` on its diagonal. Spends A.
 
-    The ridge rises until U exists. `floor` times the least size is added to every size.
+    What lies below U's diagonal means nothing. The ridge rises until U exists. `floor` times the least size is added to every size.
     """
     for attempt in range(_ATTEMPTS):
         _set_diagonal(A, diagonal, size, ridge * _GROWTH**attempt, floor)
-        L, failed = lapack.dpotrf(A.T, lower=True)
-        if not failed:
-            return L.T
+        if dense.factorise(U := A.copy()):
+            return U
     return np.diag(np.sqrt(np.abs(A).sum(axis=1)))
 
 

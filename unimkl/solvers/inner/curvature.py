@@ -4,15 +4,17 @@ On the free examples F, let A = K_θ + diag(c) be the dual's curvature, bordered
 an intercept, and let column m of G be K_mα. Then ∇²J = G'A⁻¹G, summed over the tasks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from unimkl.arrays import TINY, Array, Indices
 from unimkl.banks import Operator, Products
+from unimkl.runtime import dense
 from unimkl.solvers.inner.cholesky import cholesky
 
 # A step also frees examples that are near their margin. They are counted as free, with the more
@@ -26,6 +28,10 @@ _BOUNDED_MOVES = 0.03
 _RIDGE = 1e-11
 _RIDGE_FLOOR = 1e-6
 _STAND_INS = 4  # the last 1/4 of a sample's rows stand in for the examples that are left out
+_IMMOBILE = 0.05  # the share of all importance that a sample may leave out, even if it has room
+_STIFF = 0.01  # of the kernel's diagonal: what resists an example whose own curvature is 0
+_INSPECTED = 5000  # free examples, up to which all their products are looked at
+_FEW_ROWS = 400  # are not worth thinning
 _SPARE_ROWS = 100  # beyond twice the columns, up to which a QR factorisation does not pay
 _PANEL = 32  # columns, in LAPACK's blocked QR
 
@@ -63,7 +69,7 @@ class FreeExamples:
         factors = [np.empty((0, len(theta)))]
         diagonal = float(theta @ products.bank.sizes)
         for t, point in enumerate(self.points):
-            index, resistance = _examples(point, diagonal, most, stride)
+            index, resistance, left_out = _examples(point, diagonal, most, stride, partial(products.basis, t))
             if len(index) == 0:
                 continue
             A = kernel.block(index)
@@ -74,8 +80,8 @@ class FreeExamples:
             U = cholesky(A, size, size, _RIDGE, _RIDGE_FLOOR)
             Z = _whitened(U, products.basis(t, index), self.has_intercept)
             # Each row of Z is what one more example adds, given those before it.
-            if (left_out := np.count_nonzero(point.free) - most) > 0:
-                Z[-(most // _STAND_INS) :] *= np.sqrt(1 + left_out / (most // _STAND_INS))
+            if left_out:
+                Z[-(len(Z) // _STAND_INS) :] *= np.sqrt(1 + left_out)
             factors.append(products.lift(t, fewer_rows(Z).T).T)
         return fewer_rows(np.concatenate(factors))
 
@@ -88,25 +94,60 @@ def fewer_rows(Z: Array) -> Array:
     return np.triu(lapack.dgeqrt(min(_PANEL, width), Z)[0][:width])
 
 
-def _examples(point: Freedom, diagonal: float, most: int, stride: float) -> tuple[Indices, Array]:
-    """The examples that count, and the curvature that each gets for its distance from the
-    margin."""
+class _Sample(NamedTuple):
+    """The examples that count, and the curvature that each gets for its distance from the margin.
+
+    `left_out` is the importance of the free examples that are missing, relative to the stand-ins'.
+    """
+
+    examples: Indices
+    resistance: Array
+    left_out: float = 0.0
+
+
+def _examples(
+    point: Freedom, diagonal: float, most: int, stride: float, basis: Callable[[Indices], Array]
+) -> _Sample:
     free = np.flatnonzero(point.free)
-    if len(free) > most:
-        return np.random.default_rng(0).permutation(free)[:most], np.zeros(most)
+    mobility = 1 / (point.curvature[free] + _STIFF * diagonal + TINY)
+    uneven = len(free) > _FEW_ROWS and mobility.min() < _IMMOBILE * mobility.max()
+    if len(free) > most or uneven:
+        return _drawn(free, _importance(mobility / mobility.max(), basis, free), most)
     change = _TYPICAL_CHANGE * stride * point.mass / max(point.support, 1)
     distance = np.where(point.free, -np.inf, point.distance)
     index = np.flatnonzero(distance <= diagonal * change)
     if len(index) > (limit := min(most, 2 * len(free) + _MORE_NEAR)):
         index = np.sort(index[np.argsort(distance[index], kind="stable")[:limit]])
-    return index, np.maximum(distance[index], 0) / (change + TINY)
+    return _Sample(index, np.maximum(distance[index], 0) / (change + TINY))
+
+
+def _importance(mobility: Array, basis: Callable[[Indices], Array], free: Indices) -> Array:
+    """An example matters by how far its alpha can move, and more if it dominates some kernel.
+
+    Without the second, the weight of a rare feature's kernel would oscillate.
+    """
+    importance = mobility / mobility.sum()
+    if len(free) > _INSPECTED:
+        return importance
+    G = basis(free)
+    shares = mobility * (G - (G @ importance)[:, None]) ** 2
+    return importance + (shares / (shares.sum(axis=1, keepdims=True) + TINY)).max(axis=0)
+
+
+def _drawn(free: Indices, importance: Array, most: int) -> _Sample:
+    order = np.argsort(np.random.default_rng(0).exponential(size=len(free)) / importance)
+    totals = np.cumsum(importance[order])
+    count = min(most, max(int(totals.searchsorted((1 - _IMMOBILE) * totals[-1])), _FEW_ROWS))
+    stand_ins = totals[count - 1] - totals[count - 1 - count // _STAND_INS]
+    left_out = (totals[-1] - totals[count - 1]) / (stand_ins + TINY)
+    return _Sample(free[order[:count]], np.zeros(count), left_out)
 
 
 def _whitened(U: Array, basis: Array, has_intercept: bool) -> Array:
     """U'⁻¹ basis', less its part along U'⁻¹1 if alpha's sum is fixed."""
     columns = np.ones((len(basis) + 1, basis.shape[1]))
     columns[:-1] = basis
-    solved = blas.dtrsm(1.0, U.T, columns.T, lower=True, overwrite_b=True)
+    solved = dense.whiten(U, columns).T
     Z, ones = solved[:, :-1], solved[:, -1]
     if has_intercept:
         ones = ones / np.abs(ones).max()

@@ -56,11 +56,12 @@ class SMO(ByTask[WorkingSet]):
             needed = target / max(point.primal - point.dual, TINY)
             shrinkage = min(max(_OVERSHOOT * needed, _FINE), _ROUGH)
 
+        tolerance = shrinkage * min(point.worst, point.violation[index].max())
         model = model_at(task, point, index)
         if task.has_intercept:
-            new = maximise(model, K, shrinkage * point.worst)
+            new = maximise(model, K, tolerance)
         else:
-            new = maximise(_with_slack(model), np.pad(K, (0, 1)), shrinkage * point.worst)[:-1]
+            new = maximise(_with_slack(model), np.pad(K, (0, 1)), tolerance)[:-1]
         return moved(task, kernel, point, index, model, new), carry
 
 

@@ -9,52 +9,57 @@ solves (H + Θ⁻¹) d = X'α − Θ⁻¹w, here scaled by S = √Θ so that sma
 from functools import partial
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from unimkl.arrays import EPSILON, TINY, Array, Indices
-from unimkl.runtime import matmul
+from unimkl.kernels.tiles import spans
+from unimkl.runtime import dense, matmul
 from unimkl.solvers.inner.cholesky import cholesky
 from unimkl.solvers.primal.model import Model
-from unimkl.solvers.ridge import Ridge, RidgeSolution, sketched
+from unimkl.solvers.ridge import HESSIAN_SKETCH, Ridge, RidgeSolution, mixing
 
 _ROUNDING = 100 * EPSILON  # of J
 
 
-class Factorised(Ridge):
-    """It takes any number of tasks and any regulariser."""
+class Factorised(Ridge[Array]):
+    """It takes any number of tasks and any regulariser. It solves for w."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, combinations: Array | None = None) -> None:
         self.model = model
         self.grams = model.hessian.gram(model.design)
-        tasks = len(model.w)
-        self.tasks = (
-            [slice(None)] if len(self.grams) == 1 else [slice(k, k + 1) for k in range(tasks)]
-        )
+        self.w = model.w if combinations is None else combinations @ model.w
+        self.gradient = model.gradient if combinations is None else combinations @ model.gradient
+        self.tasks = len(self.w)
+        self.shared = len(self.grams) == 1
+        self.served = [slice(None)] if self.shared else spans(self.tasks, 1)  # by each Hessian
 
-    def solve(self, theta: Array) -> RidgeSolution:
-        model, design = self.model, self.model.design
+    def mixed(self, combinations: Array) -> "Factorised | None":
+        return Factorised(self.model, combinations) if self.shared else None
+
+    def solve(self, theta: Array) -> RidgeSolution[Array]:
+        design, value = self.model.design, self.model.response.value
         weights = design.by_row(theta, 1.0)
         used = np.flatnonzero(weights)
         root = np.sqrt(weights[used])
         penalised = used >= design.offsets
 
-        step = np.where(weights > 0, 0.0, -model.w)
-        pull = model.gradient - self._times(step) if step.any() else model.gradient
-        sides = root * pull[:, used] - penalised * model.w[:, used] / root
+        step = np.where(weights > 0, 0.0, -self.w)
+        pull = self.gradient - self._times(step) if step.any() else self.gradient
+        sides = root * pull.take(used, axis=1) - penalised / root * self.w.take(used, axis=1)
         factors = [self._factor(gram, used, root) for gram in self.grams]
-        for U, tasks in zip(factors, self.tasks, strict=True):
-            step[tasks, used] = root * lapack.dpotrs(U.T, sides[tasks].T, lower=True)[0].T
+        for U, tasks in zip(factors, self.served, strict=True):
+            step[tasks, used] = root * dense.solve(U, sides[tasks])
 
-        gradient = model.gradient - self._times(step)
+        gradient = self.gradient - self._times(step)
         s = design.squares(gradient)
-        fall = float(np.vdot(model.gradient + gradient, step)) / 2
-        J = model.response.value - fall + float(theta @ s) / 2
+        fall = float(np.vdot(self.gradient + gradient, step)) / 2
+        J = value - fall + float(theta @ s) / 2
         hessian = partial(self._hessian_factor, gradient, factors, used, root)
-        noise = _ROUNDING * (abs(model.response.value) + abs(fall) + abs(J))
-        return RidgeSolution(theta, model.w + step, s, J, hessian, noise)
+        noise = _ROUNDING * (abs(value) + abs(fall) + abs(J))
+        return RidgeSolution(theta, self.w + step, s, J, hessian, noise)
 
     def _times(self, step: Array) -> Array:
-        pairs = zip(self.grams, self.tasks, strict=True)
+        pairs = zip(self.grams, self.served, strict=True)
         return self.model.factor * np.vstack([matmul(step[tasks], gram) for gram, tasks in pairs])
 
     def _factor(self, gram: Array, used: Indices, root: Array) -> Array:
@@ -69,12 +74,12 @@ class Factorised(Ridge):
     ) -> Array:
         design = self.model.design
         total = np.zeros((len(design.groups),) * 2)
-        for gram, U, tasks in zip(self.grams, factors, self.tasks, strict=True):
-            for g in sketched(gradient[tasks]):
+        for gram, U, tasks in zip(self.grams, factors, self.served, strict=True):
+            for g in mixing(HESSIAN_SKETCH, len(gradient[tasks])) @ gradient[tasks]:
                 G = design.by_kernel(g)
                 images = self.model.factor * (G @ gram)
-                explained = blas.dtrsm(1.0, U.T, (images[:, used] * root).T, lower=True)
-                total += G @ images.T - explained.T @ explained
+                explained = dense.whiten(U, images[:, used] * root)
+                total += G @ images.T - explained @ explained.T
         size = np.sqrt(np.maximum(total.diagonal(), TINY))
         W, pivots, rank, _ = lapack.dpstrf(total / size / size[:, None])
         return np.triu(W)[:rank, np.argsort(pivots)] * size

@@ -53,6 +53,7 @@ class ProximalNewton(Method):
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
         ball = problem.norm.ball(problem.M) if problem.norm.selects(problem.M) else None
         search = first_search(problem, attempt, ball, log.tol)
+        fit = search.envelope.fit
         trend = Trend(problem.baseline)
         accuracy = _FINAL * log.tol
         unsure = search.theta is None and len(search.design.kernels) < problem.M
@@ -66,7 +67,8 @@ class ProximalNewton(Method):
             theta = np.zeros(problem.M)
             theta[search.design.kernels] = found.theta
             beta = search.design.beta(found.w)
-            products = problem.bank.products(problem.fit.feasible(found.alpha))
+            alpha = fit.feasible(found.alpha) if fit.violation(found.alpha) else found.alpha
+            products = problem.bank.products(alpha)
             certificate = judge(problem, products, theta, beta)
             memory = Memory.after(attempt.memory, problem, search, products.forms, theta)
             log.add(Candidate(products.alpha, theta, beta, certificate, products, memory=memory))
@@ -98,7 +100,7 @@ def _is_tractable(problem: Problem, widest: int, width: float) -> bool:
     piecewise = not (fit.least_squares or fit.loss.states_slopes)
     if piecewise and problem.n < _EXAMPLES_PER_FEATURE[fit.smooth] * width:
         return False
-    grams = 1 if fit.least_squares and (fit.costs == fit.costs[0]).all() else fit.shape[0]
+    grams = 1 if fit.shares_curvature else fit.shape[0]
     return can_sweep(problem, widest) or (
         width <= MOST_FEATURES and grams * width**2 <= _MOST_GRAMS
     )
