@@ -13,7 +13,8 @@ from unimkl.banks.part import CHEAP, Factor, Part
 from unimkl.kernels.tiles import spans
 from unimkl.runtime import WORK_PER_CALL, in_parallel, in_time, matmul
 
-_TRIANGLE = 0.8  # a triangle takes as long to read as this share of whole rows
+_TRIANGLE = 0.6  # a triangle takes as long to read as this share of whole rows
+_WHOLE_SUM = 0.4  # and this, if it also gives the rows of K_theta that the next solve would add
 _ONE_PRODUCT = 2.5  # non-zeros an example, over all tasks, from which one matrix product is quicker
 
 
@@ -133,7 +134,7 @@ class Stored(Part):
         if not self.fused or len(alpha) > 1:
             return super().sweep(alpha, theta)
         index = np.flatnonzero(alpha[0])
-        if len(index) > _TRIANGLE * self.n:
+        if len(index) > _WHOLE_SUM * self.n:
             products, matrix = self.triangle(alpha, theta)
             in_parallel(lambda *part: streaming.mirror(matrix, *part), matrix.size)
             return products, Dense(matrix)
@@ -188,12 +189,13 @@ class Stored(Part):
 
         def task(part: int, parts: int) -> Array:
             out = np.zeros((M, self.n))
+            scratch = np.empty((streaming.STRIP + 1, self.n))
             strips = np.arange(streaming.STRIP * part, len(index), streaming.STRIP * parts)
             per_call = 1 + int(parts * len(strips) * WORK_PER_CALL / (work + 1))
             for some in in_time(spans(len(strips), per_call)):
                 streaming.read(
                     self.layout, self.like, index, strips[some], triangle,
-                    x, out, dots, theta, matrix, slots,
+                    x, out, dots, theta, matrix, slots, scratch,
                 )  # fmt: skip
             return out
 
