@@ -14,7 +14,7 @@ from scipy import sparse
 from unimkl.arrays import Array, Data, Indices
 from unimkl.banks.features import FEW_VALUES, FeatureGroup, explicit, one_column
 from unimkl.banks.groups import Group, is_radial
-from unimkl.banks.lazy import Lazy, MatrixFree
+from unimkl.banks.lazy import Lazy, MatrixFree, needs_no_matrix
 from unimkl.banks.linear import ColumnGroups, column_groups
 from unimkl.banks.low_rank import LowRank
 from unimkl.banks.part import Part
@@ -174,7 +174,7 @@ def _as_matrices(plan: _Plan) -> _Plan:
     groups = plan.groups
     if not groups:
         return plan
-    if not plan.fits(1 + _count(groups)):
+    if not plan.fits(1 + _count(groups)) or needs_no_matrix(_pairs(groups, plan.n)):
         return plan.giving(Allotment(Lazy(_pairs(groups, plan.n), plan.budget), groups), [])
     grams = [K for group in in_time(groups) for K in _grams(group)]
     precision = max(group.kernels[0].precision for group in groups)

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
+from typing import cast
 
 import numpy as np
 
@@ -12,10 +14,19 @@ from unimkl.banks.operators import Cached, Dense, Operator
 from unimkl.banks.part import VALUE_COST, Factor, Part
 from unimkl.kernels import Kernel, tiles
 from unimkl.kernels.columns import Rows
+from unimkl.kernels.lifted import Lifted
 from unimkl.runtime import in_parallel, in_time
 
 _TILE = 256
+_LARGE = 4000  # examples, beyond which kernels are lifted
+_USES = 3  # of a lifted row, after which it is kept
 _ROW_COST = 1e4  # of one example's part in a matrix-free product, in stored entries read
+
+
+def needs_no_matrix(kernels: Sequence[tuple[Kernel, Rows]]) -> bool:
+    """Whether this is one kernel whose rows are quicker to compute than its matrix is to store."""
+    kernel, A = kernels[0]
+    return len(kernels) == 1 and A.shape[0] > _LARGE and kernel.lifted(A, np.float32) is not None
 
 
 class Lazy(Part):
@@ -28,7 +39,7 @@ class Lazy(Part):
         self.budget = budget
         self.n = kernels[0][1].shape[0]
         self.cost = VALUE_COST * len(kernels) * self.n**2
-        self.fused = 8 * self.n**2 <= budget
+        self.fused = 8 * self.n**2 <= budget and not needs_no_matrix(kernels)
 
     @cached_property
     def diagonals(self) -> Array:
@@ -68,12 +79,18 @@ class Lazy(Part):
     def combine(self, theta: Array) -> Operator:
         if self.fused:
             return Dense(self.upper(theta))
+        if self._lifted is not None:
+            return _Streamed(
+                self, theta, [(theta[m], self._lifted[m]) for m in np.flatnonzero(theta)]
+            )
 
         def tile(rows: Indices, columns: Indices) -> Array:
             total = np.zeros((len(rows), len(columns)))
             for m in np.flatnonzero(theta).tolist():
                 kernel, A = self.kernels[m]
-                tiles.add_tile(total, theta[m], kernel.block(A[rows], A[columns[0] : columns[-1] + 1]))
+                tiles.add_tile(
+                    total, theta[m], kernel.block(A[rows], A[columns[0] : columns[-1] + 1])
+                )
             return total
 
         def fill(index: Indices, matrix: Array, slots: Indices) -> None:
@@ -94,11 +111,22 @@ class Lazy(Part):
         products, matrix = self._triangle(alpha, theta)
         return Factor(products), matrix
 
+    @cached_property
+    def _lifted(self) -> list[Lifted] | None:
+        """Every kernel in single precision, if all have that form."""
+        if self.n <= _LARGE:
+            return None
+        forms = list(takewhile(bool, (kernel.lifted(A, np.float32) for kernel, A in self.kernels)))
+        return cast(list[Lifted], forms) if len(forms) == len(self.kernels) else None
+
     def _from_support(self, alpha: Array) -> Factor:
         support = np.flatnonzero(alpha.any(axis=0))
         out = np.zeros((len(alpha), len(self.kernels), self.n))
         for m, (kernel, A) in enumerate(in_time(self.kernels if len(support) else ())):
-            out[:, m] = kernel.apply(A, A[support], alpha[:, support])
+            if self.n > _LARGE and (lifted := kernel.lifted(A, float)):
+                out[:, m] = lifted.apply(support, alpha[:, support])
+            else:
+                out[:, m] = kernel.apply(A, A[support], alpha[:, support])
         return Factor(out)
 
     def _triangle(self, alpha: Array, theta: Array | None) -> tuple[Array, Array]:
@@ -129,6 +157,48 @@ class Lazy(Part):
         products = np.add.reduce(in_parallel(task, self.cost))
         in_parallel(lambda *part: streaming.mirror(matrix, *part), matrix.size)
         return products, matrix
+
+
+class _Streamed(Operator):
+    """K_theta from lifted kernels. Most rows are wanted only once, so only the others are kept.
+
+    They are in single precision, and only update a gradient that the loop computes afresh.
+    """
+
+    def __init__(self, part: Lazy, theta: Array, terms: list[tuple[float, Lifted]]) -> None:
+        self.part = part
+        self.theta = theta
+        self.terms = terms
+        self.uses = np.zeros(part.n, dtype=int)
+        self.cache = Cached(partial(_fill, terms), part.n, part.budget, dtype=np.float32)
+
+    def block(self, index: Indices) -> Array:
+        total = np.zeros((len(index), len(index)))
+        places = np.arange(len(index))
+        for m in np.flatnonzero(self.theta).tolist() if len(index) else ():
+            kernel, A = self.part.kernels[m]
+            if lifted := kernel.lifted(A[index], float):
+                lifted.add_rows(places, self.theta[m], total, places)
+            else:
+                tiles.add_tile(total, self.theta[m], self.part.block(m, index))
+        return total
+
+    def apply(self, index: Indices, coef: Array) -> Array:
+        return self.multiply(index, coef[None])[0]
+
+    def multiply(self, index: Indices, coef: Array) -> Array:
+        self.uses[index] += 1
+        kept = self.uses[index] > _USES
+        out = self.cache.multiply(index[kept], coef[:, kept])
+        for weight, lifted in self.terms if not kept.all() else ():
+            out += weight * lifted.apply(index[~kept], coef[:, ~kept])
+        return out
+
+
+def _fill(terms: list[tuple[float, Lifted]], index: Indices, matrix: Array, slots: Indices) -> None:
+    matrix[slots] = 0
+    for weight, lifted in terms:
+        lifted.add_rows(index, weight, matrix, slots)
 
 
 class MatrixFree(Lazy):

@@ -138,7 +138,9 @@ def read(
                 rows = index[first + r : last : step]
                 later = index[first + (r + 1) % step : last : step]
                 block = _four(layout, like, m, rows, start, n)
-                following = _four(layout, like, min(m + (r + 1) // step, len(layout) - 1), later, start, n)
+                following = _four(
+                    layout, like, min(m + (r + 1) // step, len(layout) - 1), later, start, n
+                )
                 part = total[4 * r :]
                 _absorb(block, following, rows, start, x, z, own_out, own_dots, theta[m], part)
         for k in range(last - first if len(matrix) else 0):

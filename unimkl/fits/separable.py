@@ -66,7 +66,9 @@ class Separable(KnownDomain):
     def as_least_squares(self) -> tuple[Array, Array]:
         """y and D with L(t) = ½ Σ D(t − y)² + `baseline`, if it `shares_curvature`."""
         y, inverse = self.loss.derivatives(np.zeros(self.shape), self.targets)
-        return np.broadcast_to(y, self.shape), self.costs[0] / np.broadcast_to(inverse, self.shape)[0]
+        return np.broadcast_to(y, self.shape), self.costs[0] / np.broadcast_to(inverse, self.shape)[
+            0
+        ]
 
     @cached_property
     @np.errstate(all="ignore")

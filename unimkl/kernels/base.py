@@ -12,6 +12,7 @@ from unimkl.arrays import Array, Data
 from unimkl.frames import Frame
 from unimkl.kernels import tiles
 from unimkl.kernels.columns import Columns, Rows, describe, numbers, parse
+from unimkl.kernels.lifted import Lifted
 from unimkl.kernels.products import alike, compact, products, squared_norms
 from unimkl.parameters import Parametrised, is_built_in, is_ours
 from unimkl.runtime import in_time
@@ -40,7 +41,7 @@ class Kernel(Parametrised, ABC):
     precision = 4e-16
 
     _defined_by = "block"
-    _closed_forms = ("diagonal", "apply", "matrix_free", "unit_diagonal")
+    _closed_forms = ("diagonal", "apply", "lifted", "matrix_free", "unit_diagonal")
 
     def __init__(self, *, columns: Columns = None, name: str | None = None) -> None:
         parse(columns)
@@ -85,6 +86,10 @@ class Kernel(Parametrised, ABC):
     def apply(self, A: Rows, B: Rows, coef: Array) -> Array:
         """`coef @ K(B, A)` in bounded memory, for coef of shape (T, len(B))."""
         return tiles.product(self.block, A, B, coef)
+
+    def lifted(self, A: Rows, precision: type) -> Lifted | None:
+        """The kernel among these prepared rows in its quickest form, if it has one for them."""
+        return None
 
     def fitted(self, training: "Training") -> "Kernel":
         """A copy that has taken from the training rows whatever its parameters leave open."""

@@ -11,6 +11,9 @@ from unimkl.runtime import compiled
 _SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(13, -1, -1))
 _LOG2_E = 1 / math.log(2)
 _BIAS = 1023.0
+_SINGLE_SERIES = tuple(map(np.float32, _SERIES[-7:]))  # its remainder is below 2e-7
+_SINGLE_SHIFT = np.float32(2**23 + 127)
+_SINGLE_FLOOR = np.float32(-60)  # lower powers count as this, since subnormal products are slow
 
 
 def decay(distances: Array, gamma: float) -> Array:
@@ -20,6 +23,28 @@ def decay(distances: Array, gamma: float) -> Array:
     """
     _power_of_two(distances.reshape(-1), -gamma * _LOG2_E)
     return distances
+
+
+def power_of_two(powers: Array) -> Array:
+    """Overwrite C-contiguous `powers` below about 0, of either precision, with 2 to those
+    powers."""
+    if powers.dtype == np.float32:
+        _single_power_of_two(powers.reshape(-1))
+    else:
+        _power_of_two(powers.reshape(-1), 1.0)
+    return powers
+
+
+@compiled
+def _single_power_of_two(values: Array) -> None:
+    for i in range(len(values)):
+        power = max(values[i], _SINGLE_FLOOR)
+        whole = np.rint(power)
+        total = _SINGLE_SERIES[0]
+        for n in range(1, len(_SINGLE_SERIES)):
+            total = total * (power - whole) + _SINGLE_SERIES[n]
+        exponent = np.float32(whole + _SINGLE_SHIFT).view(np.int32)
+        values[i] = total * np.int32(exponent << 23).view(np.float32)
 
 
 @compiled

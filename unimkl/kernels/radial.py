@@ -12,6 +12,7 @@ from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, Rows
 from unimkl.kernels.distances import ABSOLUTE, squared_distances, sums
 from unimkl.kernels.exponential import decay
+from unimkl.kernels.lifted import Lifted
 from unimkl.kernels.training import Training
 
 
@@ -56,6 +57,10 @@ class Gaussian(Radial):
         if self.gamma is not None or type(self).distances is not Gaussian.distances:
             return super().fitted(training)
         return self._scaled_to(float(training.moments(self).variance.sum()))
+
+    def lifted(self, A: Rows, precision: type) -> Lifted | None:
+        plain = type(self).distances is Gaussian.distances and isinstance(A, np.ndarray)
+        return Lifted.of(A, self.rate(A), precision) if plain else None
 
     def distances(self, A: Rows, B: Rows) -> Array:
         return squared_distances(A, B)

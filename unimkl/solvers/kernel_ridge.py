@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from unimkl.arrays import EPSILON, Array
+from unimkl.arrays import TINY, Array
 from unimkl.banks import Bank, Products
 from unimkl.certificate import judge
 from unimkl.fits import Separable
@@ -58,9 +58,11 @@ class KernelRidge(Method):
         ridge = _OnExamples.of(problem, log.tol)
         domain = WeightDomain.of(problem)
         steps = min(attempt.steps, _STEPS)
+        before = len(log.history)
         found, _ = best_weights(
-            ridge, self.step, domain, attempt.theta, lambda _: _FINAL * log.tol, steps
-        )
+            ridge, self.step, domain, attempt.theta, lambda _: _FINAL * log.tol, steps,
+            lambda passed: log.note(*_bounds(problem, passed)),
+        )  # fmt: skip
         products, offsets, matrix = found.coefficients
         unpenalised = problem.fit.unpenalised
         beta = np.zeros((len(offsets), 1 + unpenalised.rank))
@@ -69,7 +71,19 @@ class KernelRidge(Method):
         log.add(Candidate(products.alpha, found.theta, beta, certificate, products, matrix))
         if certificate.error <= log.tol:
             return Status.OPTIMAL
+        if len(log.history) - before >= attempt.steps:
+            return Status.MAX_ITER
         return Status.STALLED if seconds_left() > 0 else Status.TIME_LIMIT
+
+
+def _bounds(problem: Problem, found: RidgeSolution) -> tuple[float, float, float]:
+    """The primal value, the dual value and their gap, for an alpha that is exact at its weights."""
+    norm, u = problem.norm, np.sqrt(found.s)
+    half_form = float(found.theta @ found.s) / 2
+    J = found.J + problem.fit.baseline
+    primal = J - half_form + norm.omega(found.theta * u)
+    dual = J + half_form - norm.omega_star(u)
+    return primal, dual, abs(primal - dual) / max(abs(primal - problem.baseline), TINY)
 
 
 class _Solved(NamedTuple):

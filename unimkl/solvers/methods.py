@@ -141,7 +141,7 @@ def _confirmed(method: Method, problem: Problem, attempt: Attempt, log: Log) -> 
                 return status
             log.confirm(problem)
         except TimeoutError:
-            if not log.history:
+            if not log.has_model:
                 raise
             return Status.TIME_LIMIT
         if log.best.certificate.definiteness == Definiteness.VIOLATED:

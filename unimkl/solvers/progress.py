@@ -54,14 +54,21 @@ class Log:
         assert self._best is not None
         return self._best
 
+    @property
+    def has_model(self) -> bool:
+        return self._best is not None
+
     def add(self, candidate: Candidate) -> None:
         if self._best is None or self._rank(candidate) <= self._rank(self._best):
             self._best = candidate
         found = candidate.certificate
-        seconds = time.perf_counter() - self._started
-        self.history.append(Record(seconds, found.primal, found.dual, found.gap))
+        self.note(found.primal, found.dual, found.gap)
+
+    def note(self, primal: float, dual: float, gap: float) -> None:
+        """Record a step, which need not have a candidate."""
+        self.history.append(Record(time.perf_counter() - self._started, primal, dual, gap))
         if self.bar is not None:
-            self.bar.set_postfix_str(f"gap {found.gap:.1e}", refresh=False)
+            self.bar.set_postfix_str(f"gap {gap:.1e}", refresh=False)
             self.bar.update()
 
     def confirm(self, problem: Problem) -> None:

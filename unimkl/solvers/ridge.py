@@ -74,8 +74,12 @@ def best_weights(
     theta: Array | None,
     goal: Callable[[float], float],
     steps: int,
+    passed: Callable[[RidgeSolution], None] = lambda _: None,
 ) -> tuple[RidgeSolution[Coefficients], float]:
-    """The best solution and its `weight_error`. `goal` gives the error to reach, from the first."""
+    """The best solution and its `weight_error`. `goal` gives the error to reach, from the first.
+
+    `passed` is told of each solution that is left for another.
+    """
     state = step.init_without_examples(domain)
     start = domain.start(theta)
     if theta is None and not domain.fixed and ridge.tasks > 2 * _SKETCH:
@@ -96,6 +100,7 @@ def best_weights(
         else:
             move, state = take_step(step, state, domain, _iterate(found, accuracy))
             theta = move.theta
+        passed(found)
         found = ridge.solve(theta)
         error = weight_error(domain.norm, found.theta, found.s)
         idle = 0 if error < least or best.J - found.noise > found.J else idle + 1

@@ -15,7 +15,8 @@ def cholesky(
 ) -> Array:
     """Upper U with U'U = A, but with `diagonal + ridge * size` on its diagonal. Spends A.
 
-    What lies below U's diagonal means nothing. The ridge rises until U exists. `floor` times the least size is added to every size.
+    What lies below U's diagonal means nothing. The ridge rises until U exists. `floor` times the
+    least size is added to every size.
     """
     for attempt in range(_ATTEMPTS):
         _set_diagonal(A, diagonal, size, ridge * _GROWTH**attempt, floor)

@@ -69,7 +69,9 @@ class FreeExamples:
         factors = [np.empty((0, len(theta)))]
         diagonal = float(theta @ products.bank.sizes)
         for t, point in enumerate(self.points):
-            index, resistance, left_out = _examples(point, diagonal, most, stride, partial(products.basis, t))
+            index, resistance, left_out = _examples(
+                point, diagonal, most, stride, partial(products.basis, t)
+            )
             if len(index) == 0:
                 continue
             A = kernel.block(index)

@@ -26,6 +26,7 @@ _FAR_INSIDE = 0.3  # of the worst violation; an example this far inside its marg
 _ROUGH = 0.1
 _FINE = 1e-4
 _OVERSHOOT = 0.3
+_PLENTY = 2  # violators for each place in a set
 _CLEAR_OF_THE_KINK = 1e300
 
 
@@ -76,10 +77,21 @@ def _select(task: Task, point: Assessment, size: int, last: WorkingSet | None) -
     half = (size - len(kept)) // 2
     chosen = np.zeros(len(task.y), dtype=bool)
     chosen[kept] = True
-    for score in (-rise, fall):
+    scores = [point.intercept - rise, fall - point.intercept] if task.quadratic else [-rise, fall]
+    if task.quadratic and np.count_nonzero(point.violation > 0) > _PLENTY * size:
+        scores = [_at_random(score, point.support) for score in scores]
+    for score in scores:
         chosen[np.argpartition(np.where(chosen, np.inf, score), half)[:half]] = True
     movable = chosen & (point.violation >= -_FAR_INSIDE * point.violation.max(initial=0))
     return np.flatnonzero(movable if movable.any() else chosen)
+
+
+def _at_random(score: Array, seed: int) -> Array:
+    """The worst violators tend to share one fault, which a few of them mend. So while there are
+    plenty, they are ranked at random, but for the very worst."""
+    ranks = np.where(score < 0, -np.random.default_rng(seed).random(len(score)), score)
+    ranks[score.argmin()] = -np.inf
+    return ranks
 
 
 def _with_slack(model: QuadraticModel) -> QuadraticModel:
