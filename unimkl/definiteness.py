@@ -8,6 +8,7 @@ not such a minimum over θ needs every kernel to be factorised.
 
 from collections.abc import Iterator
 from enum import StrEnum
+from typing import cast
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Definiteness(StrEnum):
 def needs_matrix(problem: Problem, theta: Array) -> bool:
     """Whether `establish` will factorise the whole of K_theta."""
     bank = problem.bank
-    untested = np.isinf(bank.evidence.proved[theta != 0]).any()
+    untested = np.isinf(_proved(bank)[theta != 0]).any()
     return bool(untested and problem.norm.has_weight_set(bank.M) and _fits(bank))
 
 
@@ -53,12 +54,9 @@ def establish(
     bank = problem.bank
     theta = np.abs(theta)
     harmless = _HARMLESS * size / products.squared if products.squared else np.inf
-    proved = bank.evidence.proved
     if not problem.norm.has_weight_set(bank.M):
-        for m in in_time(np.flatnonzero(np.isinf(proved)).tolist()):
-            _check_kernel(bank, m, products)
-        if _fits(bank):
-            proved = np.minimum(proved, bank.evidence.excused)
+        check_each(bank, products)
+    proved = _proved(bank)
     sound = Definiteness.REPAIRED if bank.ranges else Definiteness.PROVED
     if theta[theta > 0] @ proved[theta > 0] <= min(harmless, np.finfo(float).max):
         return sound
@@ -73,6 +71,14 @@ def establish(
     return sound if len(blocks[0]) == bank.n else Definiteness.ASSUMED
 
 
+def check_each(bank: Bank, products: Products) -> None:
+    """Factorise every kernel that is in doubt, once for all the problems on this bank."""
+    for m in in_time(np.flatnonzero(np.isinf(_proved(bank))).tolist()):
+        _check_kernel(bank, m, products)
+    if _fits(bank):
+        bank.memo["proved"] = np.minimum(bank.evidence.proved, bank.evidence.excused)
+
+
 def check_forms(products: Products) -> None:
     """Refuse a kernel as soon as a solver runs along a direction in which it is negative."""
     if products.forms.min() >= 0:
@@ -82,6 +88,10 @@ def check_forms(products: Products) -> None:
     for m in np.flatnonzero(products.forms + products.noise < -allowed).tolist():
         least = products.forms[m] / products.squared / bank.scale[m]
         raise indefinite(bank.names[m], bank.block(m, np.arange(1)) / bank.scale[m], least)
+
+
+def _proved(bank: Bank) -> Array:
+    return cast(Array, bank.memo.get("proved", bank.evidence.proved))
 
 
 def _check_kernel(bank: Bank, m: int, products: Products) -> None:

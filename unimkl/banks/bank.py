@@ -116,6 +116,10 @@ class Bank:
     def weighted_traces(self, weight: Array) -> Array:
         return self.collect([part.traces(weight) for part in self.parts])
 
+    def variances(self, weight: Array) -> Array:
+        """Each kernel's variance in feature space, for weights that sum to 1."""
+        return self.collect([part.variances(weight) for part in self.parts])
+
     def block(self, m: int, index: Indices) -> Array:
         """K_m among the examples `index`, in float64."""
         for part, members in zip(self.parts, self.members, strict=True):

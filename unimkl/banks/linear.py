@@ -6,11 +6,13 @@ Nothing is computed for each kernel. One read of X gives X'α, and with it every
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array, Data, Indices, Segments
+from unimkl.banks.bank import Bank
 from unimkl.banks.low_rank import FeatureOperator
 from unimkl.banks.operators import Operator
 from unimkl.banks.part import Factor, Part
@@ -25,21 +27,23 @@ _WIDEST = 1e7  # columns; beyond them, a vector w would be larger than a very sp
 
 
 class ColumnGroups(Part):
-    """Kernel m reads the columns `groups[m]` of the `table`. Groups may overlap."""
+    """Kernel m reads the columns `groups[m]` of the `table`. Groups may overlap.
+
+    If the table holds only some columns of X, `positions` says which.
+    """
 
     height = 0  # the products are held as X'alpha, which has no entry for each example
     precision = Kernel.precision
 
-    def __init__(self, table: FeatureTable, groups: Segments, summary: Summary) -> None:
+    def __init__(
+        self, table: FeatureTable, groups: Segments, summary: Summary, positions: Indices
+    ) -> None:
         self.table = table
         self.groups = groups
         self.summary = summary
+        self.positions = positions
         self.n = table.shape[0]
         self.cost = 2 * table.size
-
-    @classmethod
-    def of(cls, table: FeatureTable, groups: Segments) -> "ColumnGroups":
-        return cls(table, groups, table.summary(np.ones(table.shape[0])))
 
     @cached_property
     def peaks(self) -> Array:
@@ -55,10 +59,10 @@ class ColumnGroups(Part):
     def restricted(self, kept: Indices) -> "ColumnGroups":
         groups = self.groups.take(kept)
         if len(groups.items) > _MOSTLY_READ * self.table.shape[1]:
-            return ColumnGroups(self.table, groups, self.summary)
+            return ColumnGroups(self.table, groups, self.summary, self.positions)
         summary = Summary(*(each[groups.items] for each in self.summary))
         table = feature_table(self.table.rows(slice(None), groups.items))
-        return ColumnGroups(table, groups.renumbered(), summary)
+        return ColumnGroups(table, groups.renumbered(), summary, self.positions[groups.items])
 
     def block(self, m: int, index: Indices) -> Array:
         return tiles.symmetric(products, self.table.rows(index, self.groups[m]))
@@ -81,6 +85,13 @@ class ColumnGroups(Part):
         return Summary(weight[0] * sums, weight[0] * squares, peaks)
 
 
+def linear_part(bank: Bank) -> ColumnGroups | None:
+    """The part that holds all the bank's kernels, in order, if it is of this kind."""
+    part = bank.parts[0]
+    whole = isinstance(part, ColumnGroups) and np.array_equal(bank.members[0], np.arange(bank.M))
+    return cast(ColumnGroups, part) if whole else None
+
+
 def column_groups(kernels: Sequence[Kernel], X: Data) -> ColumnGroups | None:
     """`Linear` kernels on X. None if it is too wide, or they read more than finite real numbers."""
     X = table(X)
@@ -90,13 +101,15 @@ def column_groups(kernels: Sequence[Kernel], X: Data) -> ColumnGroups | None:
     groups = selections(X, [kernel.columns for kernel in kernels])
     read = np.zeros(X.shape[1], dtype=bool)
     read[groups.items] = True
+    columns = np.arange(X.shape[1])
     if isinstance(X, NamedColumns) or read.mean() < _MOSTLY_READ:
         columns = np.flatnonzero(read)
         X = X.values(columns) if isinstance(X, NamedColumns) else _by_column(X)[:, columns]
         groups = Segments((np.cumsum(read) - 1)[groups.items], groups.starts)
     if X.dtype.kind not in "biuf" or not X.shape[0]:
         return None
-    part = ColumnGroups.of(feature_table(X), groups)
+    held = feature_table(X)
+    part = ColumnGroups(held, groups, held.summary(np.ones(X.shape[0])), columns)
     return part if np.isfinite(part.summary.squares[groups.items]).all() else None
 
 

@@ -26,5 +26,5 @@ def normalised(bank: Bank, normalize: str | None, sample_weight: ArrayLike | Non
     weight = weight / weight.sum()
     size = diagonal = bank.weighted_traces(weight)
     if normalize == "multiplicative":
-        size = bank.collect([part.variances(weight) for part in bank.parts])
+        size = bank.variances(weight)
     return bank.rescaled(1 / np.where(size > _CONSTANT * diagonal, size, 1.0))

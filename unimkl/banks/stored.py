@@ -189,13 +189,12 @@ class Stored(Part):
 
         def task(part: int, parts: int) -> Array:
             out = np.zeros((M, self.n))
-            scratch = np.empty((streaming.STRIP + 1, self.n))
             strips = np.arange(streaming.STRIP * part, len(index), streaming.STRIP * parts)
             per_call = 1 + int(parts * len(strips) * WORK_PER_CALL / (work + 1))
             for some in in_time(spans(len(strips), per_call)):
                 streaming.read(
                     self.layout, self.like, index, strips[some], triangle,
-                    x, out, dots, theta, matrix, slots, scratch,
+                    x, out, dots, theta, matrix, slots,
                 )  # fmt: skip
             return out
 

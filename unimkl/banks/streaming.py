@@ -44,12 +44,6 @@ def _row(layout: Array, like: Array, m: int, i: int, start: int, stop: int) -> A
 
 
 @compiled
-def _bare(array: Array) -> Array:
-    """A view without a reference count, over which threads would contend at every slice of it."""
-    return numba.carray(_pointer(array.ctypes.data, array), array.shape)
-
-
-@compiled
 def _four(
     layout: Array, like: Array, m: int, rows: Indices, start: int, n: int
 ) -> tuple[Array, Array, Array, Array]:
@@ -106,7 +100,6 @@ def _absorb(
 def read(
     layout: Array, like: Array, index: Indices, strips: Indices, triangle: bool,
     x: Array, out: Array, dots: Array, theta: Array, matrix: Array, slots: Indices,
-    scratch: Array,
 ) -> None:  # fmt: skip
     """Read the rows `index` of every matrix, in the strips that begin at ascending `strips`.
 
@@ -114,14 +107,10 @@ def read(
     index[k] of K_theta to `matrix[slots[k]]` unless that is empty. `out` and `dots` may have a
     single row, if they are not wanted. For a `triangle`, `index` is every row and a strip is
     read only from its first diagonal entry on, so that K_m x is the sum of `out[m]` and `dots[m]`.
-    `scratch` has `STRIP` + 1 rows.
     """
-    layout, like, index, x = _bare(layout), _bare(like), _bare(index), _bare(x)
-    out, dots, scratch = _bare(out), _bare(dots), _bare(scratch)
     n = len(x)
-    total, z = scratch[:STRIP], scratch[STRIP]
-    for j in range(n):
-        z[j] = x[j]
+    total = np.empty((STRIP, n))
+    z = x.copy()
     for first in strips:
         last = min(first + STRIP, len(index))
         start = first if triangle else 0
@@ -155,7 +144,6 @@ def fill(
     layout: Array, like: Array, theta: Array, index: Indices, matrix: Array, slots: Indices
 ) -> None:
     """Write the rows `index` of K_theta to `matrix[slots]`, four matrices at a time."""
-    layout, like, matrix = _bare(layout), _bare(like), _bare(matrix)
     n = matrix.shape[1]
     last = len(layout) - 1
     for first in range(0, len(index), STRIP):

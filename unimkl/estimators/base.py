@@ -18,7 +18,14 @@ from unimkl.banks.names import KernelNames
 from unimkl.banks.normalisation import check_normalisation
 from unimkl.banks.planning import checked_kernels, copies
 from unimkl.estimators.attributes import FittedAttributes
-from unimkl.estimators.computed import Computed, default_kernels, fitted_kernels
+from unimkl.estimators.batches import batch_of, solve_together
+from unimkl.estimators.computed import (
+    Computed,
+    all_linear,
+    default_kernels,
+    fitted_kernels,
+    lie_far,
+)
 from unimkl.estimators.covariates import covariate_values
 from unimkl.estimators.fitted import Fitted
 from unimkl.estimators.inputs import Layout, new_rows, training_rows
@@ -26,7 +33,7 @@ from unimkl.estimators.posed import Posed
 from unimkl.estimators.precomputed import Precomputed
 from unimkl.estimators.stack import as_stack
 from unimkl.estimators.targets import Coding, Targets
-from unimkl.estimators.tasks import Setting, solve_separately
+from unimkl.estimators.tasks import Setting, solve_separately, warn_if_any_short
 from unimkl.estimators.unsupplied import require_supplied
 from unimkl.kernels import Kernel
 from unimkl.kernels.columns import Columns
@@ -175,18 +182,27 @@ class BaseMKL(FittedAttributes):
         y, sample_weight = self._aligned(rows, y, sample_weight)
         Z = None if layout.covariates is None else covariate_values(rows, layout.covariates)
         targets = self._targets(y, row_weights(sample_weight, rows.shape[0]), Z)
-        source = self._source(rows, layout, targets.weight)
+        given = self._given_kernels()
+        linear = bool(given and all_linear(given)) and self.normalize != "spherical"
+        source = self._source(given, rows, layout, targets.weight)
         tasks = self._tasks(targets, loss, norm)
         tasks[0].check(source.M, self._options())
         bank = source.bank(rows, self.normalize, targets.weight, self.cache_size)
-        given = self._given_kernels()
-        names = KernelNames(copies(given)) if given else bank.names
+        names = KernelNames(copies(given)) if given and not linear else bank.names
+        if given and linear and self._shiftable and lie_far(bank, targets.weight):
+            source = Computed(fitted_kernels(given, rows, targets.weight, True), self.normalize)
+            bank = source.bank(rows, self.normalize, targets.weight, self.cache_size)
         return Posed(rows, bank, tasks, layout, source, names, targets.coding)
 
     def _solve(self, posed: Posed) -> Fitted:
         options = self._options()
         if len(posed.tasks) > 1:
-            return posed.fitted(solve_separately(posed.bank, posed.tasks, options, self.n_jobs))
+            if batch := batch_of(posed.bank, posed.tasks, options):
+                solutions = solve_together(batch, posed.bank, posed.tasks, options)
+            else:
+                solutions = solve_separately(posed.bank, posed.tasks, options, self.n_jobs)
+            warn_if_any_short(solutions)
+            return posed.fitted(solutions)
         problem = posed.tasks[0].on(posed.bank)
         solution = run(problem, options)
         coding = self._final_coding(posed.coding, problem, solution)
@@ -227,13 +243,20 @@ class BaseMKL(FittedAttributes):
             return [y, sample_weight]
         return aligned(as_stack(X).labels, y=y, sample_weight=sample_weight)
 
-    def _source(self, rows: Data, layout: Layout, weight: Array) -> Computed | Precomputed:
+    def _source(
+        self, given: list[Kernel] | None, rows: Data, layout: Layout, weight: Array
+    ) -> Computed | Precomputed:
         if self._precomputed:
             return Precomputed.of(rows, self.normalize == "spherical")
-        if (given := self._given_kernels()) is None:
+        if given is None:
             return Computed(default_kernels(rows, weight, layout.covariates), self.normalize)
-        shiftable = self._intercept_absorbs_shifts() and self.normalize in ("multiplicative", None)
-        return Computed(fitted_kernels(given, rows, weight, shiftable), self.normalize)
+        if all_linear(given):  # they may be thousands, and their bank shows if any needs fitting
+            return Computed(copies(given), self.normalize)
+        return Computed(fitted_kernels(given, rows, weight, self._shiftable), self.normalize)
+
+    @property
+    def _shiftable(self) -> bool:
+        return self._intercept_absorbs_shifts() and self.normalize in ("multiplicative", None)
 
     # Prediction.
 

@@ -10,8 +10,9 @@ from unimkl.arrays import Array, Data, Indices
 from unimkl.banks import Bank, LearntKernel, kernel_bank
 from unimkl.banks.learnt import active_kernels
 from unimkl.frames import Frame, is_frame, native
-from unimkl.kernels import Gaussian, Kernel
+from unimkl.kernels import Gaussian, Kernel, Linear
 from unimkl.kernels.columns import Columns, Rows, parse
+from unimkl.kernels.linear import FAR
 from unimkl.kernels.support import Support
 from unimkl.kernels.training import Training, moments
 from unimkl.runtime import in_time
@@ -83,6 +84,16 @@ class StandardisedGaussian(Gaussian):
 
     def _formula(self) -> str:
         return Gaussian(self.gamma).label
+
+
+def all_linear(kernels: list[Kernel]) -> bool:
+    return set(map(type, kernels)) == {Linear}
+
+
+def lie_far(bank: Bank, weight: Array) -> bool:
+    """Whether some linear kernel of the bank may want its origin moved into the data."""
+    share = weight / weight.sum()
+    return bool((bank.weighted_traces(share) > FAR**2 / 2 * bank.variances(share)).any())
 
 
 def fitted_kernels(kernels: list[Kernel], X: Data, weight: Array, shiftable: bool) -> list[Kernel]:

@@ -46,17 +46,25 @@ class Expansion:
     """The functions Σ_m theta_m K_m alpha_t + b_t of all tasks of some solutions on one bank.
 
     `kernel` has the `largest_weights` on the `rows_needed`, and each task takes its share of every
-    term. So solutions with different weights still evaluate each kernel only once.
+    term. So solutions with different weights still evaluate each kernel only once. Other
+    support rows come with their own `coef`: (tasks, rows), or (M, tasks, rows).
     """
 
-    def __init__(self, kernel: LearntKernel | WeightedStack, solutions: Sequence[Solution]) -> None:
+    def __init__(
+        self,
+        kernel: LearntKernel | WeightedStack,
+        solutions: Sequence[Solution],
+        coef: Array | None = None,
+    ) -> None:
         self.kernel = kernel
         self.intercept = intercepts(solutions)
-        if _repaired(solutions):
+        if coef is not None:
+            self.coef = coef
+        elif _repaired(solutions):
             self.coef = np.concatenate([_by_kernel(solution) for solution in solutions], axis=1)
         else:
             self.coef = alphas(solutions).take(rows_needed(solutions), axis=1)
-        self.is_one_sum = len(solutions) == 1 and not _repaired(solutions)
+        self.is_one_sum = len(solutions) == 1 and self.coef.ndim == 2
         largest = largest_weights(solutions)
         shares = [solution.theta / np.where(largest > 0, largest, 1.0) for solution in solutions]
         tasks_each = len(self.intercept) // len(solutions)

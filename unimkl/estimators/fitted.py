@@ -24,29 +24,38 @@ from unimkl.solution import Solution
 
 @dataclass(frozen=True, eq=False)
 class GridScores:
-    """The outcome of cross-validation: `scores[fold, k]` is that of the parameters `grid[k]`."""
+    """The outcome of cross-validation: `scores[fold, k]` is that of the parameters `grid[k]`.
+
+    If each target is tuned on its own, there is a last axis over the targets.
+    """
 
     grid: list[dict[str, float]]
     scores: Array
 
     @property
-    def best(self) -> int:
-        """The first point with the best mean score."""
-        return int(np.nanargmax(self.scores.mean(axis=0)))
+    def best(self) -> Array:
+        """The first point with the best mean score, for each target if they have their own."""
+        return np.nanargmax(self.scores.mean(axis=0), axis=0)
+
+    @property
+    def best_parameters(self) -> dict[str, Array]:
+        return {name: self._axis(name)[self.best] for name in self.grid[0]}
 
     @cached_property
     def results(self) -> dict[str, Array | list[dict[str, float]]]:
         """In the form of `GridSearchCV.cv_results_`."""
-        grid = [dict(point) for point in self.grid]
         mean = self.scores.mean(axis=0)
         return {
-            "params": grid,
-            **{f"param_{name}": np.array([point[name] for point in grid]) for name in grid[0]},
+            "params": [dict(point) for point in self.grid],
+            **{f"param_{name}": self._axis(name) for name in self.grid[0]},
             "mean_test_score": mean,
-            "rank_test_score": rankdata(-np.nan_to_num(mean, nan=-np.inf), method="min"),
+            "rank_test_score": rankdata(-np.nan_to_num(mean, nan=-np.inf), method="min", axis=0),
             "std_test_score": self.scores.std(axis=0),
             **{f"split{k}_test_score": fold.copy() for k, fold in enumerate(self.scores)},
         }
+
+    def _axis(self, name: str) -> Array:
+        return np.array([point[name] for point in self.grid])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +71,7 @@ class Fitted:
         solutions: One for each set of kernel weights.
         support: The training rows that prediction reads. Precomputed kernels need none.
         search: The scores from which C and p were chosen, if they were.
+        coef: What the support rows multiply, if they are not the solutions' own.
     """
 
     layout: Layout
@@ -72,6 +82,7 @@ class Fitted:
     solutions: list[Solution]
     support: Support | None
     search: GridScores | None = None
+    coef: Array | None = None
 
     def outputs(self, rows: Data) -> Array:
         """The decision values of checked rows: (rows,), or (rows, tasks)."""
@@ -96,7 +107,10 @@ class Fitted:
         if self.support is not None:
             held = [self.support.rows, *self.support.prepared.values()]
             counts = {rows.shape[0] for rows in held if rows is not None}
-            if counts != {len(rows_needed(self.solutions))}:
+            expected = (
+                len(rows_needed(self.solutions)) if self.coef is None else self.coef.shape[-1]
+            )
+            if counts != {expected}:
                 raise ValueError("the numbers of support rows and of coefficients differ")
 
     @cached_property
@@ -106,4 +120,4 @@ class Fitted:
             return Expansion(
                 self.source.learnt(weights, rows_needed(self.solutions)), self.solutions
             )
-        return Expansion(self.source.learnt(weights, self.support), self.solutions)
+        return Expansion(self.source.learnt(weights, self.support), self.solutions, self.coef)

@@ -1,28 +1,27 @@
 """Scoring a grid of C and p on one fold, along a warm-started path."""
 
 import copy
-import inspect
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
-from traceback import format_exc
-from typing import NamedTuple
+from itertools import product, takewhile
+from typing import NamedTuple, cast
 
 import numpy as np
 from sklearn.metrics import check_scoring
 
 from unimkl.arrays import Array, Data, Indices
 from unimkl.estimators.base import BaseMKL
+from unimkl.estimators.batches import batch_of, held_out_path
+from unimkl.estimators.posed import Posed
+from unimkl.estimators.scoring import Scorer, checked_score, target_scores
+from unimkl.estimators.targets import Coding
 from unimkl.frames import take_rows
 from unimkl.problem import Problem
 from unimkl.runtime import seconds_left
-from unimkl.solution import Status
+from unimkl.solution import Solution, Status
 from unimkl.solvers.methods import Options, Outcome, continued, warn_if_short
 from unimkl.solvers.path import walk
-
-Scorer = Callable[..., float]
 
 
 class Sample(NamedTuple):
@@ -47,6 +46,7 @@ class GridSearch:
     Cs: list[float]
     ps: list[float] | None
     sample: Sample
+    per_target: bool = False
 
     @property
     def grid(self) -> list[dict[str, float]]:
@@ -54,21 +54,60 @@ class GridSearch:
             return [{"C": C} for C in self.Cs]
         return [{"C": C, "p": p} for C, p in product(self.Cs, self.ps)]
 
-    def scores(self, fold: tuple[Indices, Indices]) -> list[float]:
-        """The held-out score of each point of the grid."""
-        scorer = check_scoring(self.estimator, self.scoring)
+    def scores(self, fold: tuple[Indices, Indices]) -> list[float] | list[Array]:
+        """The held-out score of each point of the grid, or its score on each target."""
         training, held_out = map(self.sample.take, fold)
         posed = self.estimator._pose(*training)
+        if self.per_target:
+            score = partial(target_scores, self.estimator, self.scoring, posed.coding, *held_out)
+            return [score(values) for values in self._decision_values(posed, held_out.X)]
+        scorer = check_scoring(self.estimator, self.scoring)
+        return [checked_score(scorer, model, *held_out) for model in self._models(posed)]
+
+    def _models(self, posed: Posed) -> Iterator[BaseMKL]:
         solve = partial(_solve_in_time, self.estimator._options())
         paths = [walk(task.on(posed.bank), self.Cs, self.ps, None, solve) for task in posed.tasks]
         _, fixed_norm = next(iter(paths[0]))  # the key of a norm that is not searched over
-        scores = []
         for point in self.grid:
-            model = copy.copy(self.estimator).set_params(**point)
             key = point["C"], point.get("p", fixed_norm)
-            model._record = posed.fitted([path[key] for path in paths])
-            scores.append(_score(scorer, model, *held_out))
-        return scores
+            yield self._model(posed, [path[key] for path in paths]).set_params(**point)
+
+    def _model(self, posed: Posed, solutions: list[Solution]) -> BaseMKL:
+        model = copy.copy(self.estimator)
+        model._record = posed.fitted(solutions)
+        return model
+
+    def _decision_values(self, posed: Posed, X: Data) -> Iterable[Array]:
+        """At each point of the grid, with a column for each target."""
+        options = self.estimator._options()
+        if batch := batch_of(posed.bank, posed.tasks, options):
+            expand = partial(self._expand, posed, X)
+            order = _back_and_forth(self.grid)
+            points = [self.grid[k] for k in order]
+            path = held_out_path(batch, posed.tasks[0], points, options.tol, expand)
+            found = list(takewhile(lambda f: f is not None, path))
+            if len(found) == len(order):
+                coding = posed.coding
+                return [
+                    coding.scaled(cast(Array, found[k]).T) + coding.origin
+                    for k in np.argsort(order)
+                ]
+        values = (model._decision_values(X) for model in self._models(posed))
+        return (each.reshape(len(each), -1) for each in values)
+
+    def _expand(self, posed: Posed, X: Data, m: int, coef: Array) -> Array:
+        """coef @ K_m between the training rows and X, as a model with those coefficients has it."""
+        theta = np.eye(1, posed.bank.M, m)[0]
+        solution = Solution(coef.T, theta, np.zeros(len(coef)), 0, 0, 0, Status.OPTIMAL, (), "")
+        model = self._model(replace(posed, coding=Coding(is_vector=False)), [solution])
+        return model._decision_values(X).T
+
+
+def _back_and_forth(grid: list[dict[str, float]]) -> list[int]:
+    """An order in which each point follows a neighbour."""
+    rows = {C: row for row, C in enumerate(sorted({point["C"] for point in grid}))}
+    keys = [(rows[point["C"]], point.get("p", 0) * (-1) ** rows[point["C"]]) for point in grid]
+    return sorted(range(len(grid)), key=keys.__getitem__)
 
 
 def _solve_in_time(options: Options, problem: Problem, last: Outcome | None) -> Outcome:
@@ -82,23 +121,3 @@ def _solve_in_time(options: Options, problem: Problem, last: Outcome | None) -> 
         )
     warn_if_short(solution, options.tol)
     return outcome
-
-
-def _score(scorer: Scorer, model: BaseMKL, X: Data, y: Data, weight: Array | None) -> float:
-    """As in `GridSearchCV`, a scorer that takes no weights or that fails gives a warning."""
-    named = "sample_weight" in inspect.signature(scorer).parameters
-    try:
-        if weight is not None and (named or type(scorer).__module__.startswith("sklearn.")):
-            try:
-                return float(scorer(model, X, y, sample_weight=weight))
-            except TypeError as error:  # from the metric inside a scorer of scikit-learn's
-                if "sample_weight" not in str(error):
-                    raise
-        if weight is not None:
-            warnings.warn(f"The scoring {scorer} does not support sample_weight.", stacklevel=2)
-        return float(scorer(model, X, y))
-    except (TimeoutError, Warning):
-        raise
-    except Exception:
-        warnings.warn(f"Scoring failed, so this score is NaN:\n{format_exc()}", stacklevel=2)
-        return np.nan

@@ -1,18 +1,22 @@
 """A fit that is ready to be solved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from unimkl.arrays import Data
+import numpy as np
+
+from unimkl.arrays import Array, Data
 from unimkl.banks import Bank
+from unimkl.banks.linear import ColumnGroups, linear_part
 from unimkl.estimators.computed import Computed
-from unimkl.estimators.expansion import largest_weights, rows_needed
+from unimkl.estimators.expansion import alphas, largest_weights, rows_needed
 from unimkl.estimators.fitted import Fitted
 from unimkl.estimators.inputs import Layout
 from unimkl.estimators.precomputed import Precomputed
 from unimkl.estimators.targets import Coding
 from unimkl.estimators.tasks import Setting
-from unimkl.frames import take_rows
+from unimkl.frames import ColumnSet, Excerpt, take_rows
+from unimkl.kernels.support import Support
 from unimkl.solution import Solution
 
 
@@ -34,8 +38,19 @@ class Posed:
     def fitted(self, solutions: list[Solution]) -> Fitted:
         """The model, from a solution for each task."""
         scales = self.bank.scale.copy()
-        support = None
-        if isinstance(self.source, Computed):
-            rows = take_rows(self.rows, rows_needed(solutions))
-            support = self.source.support(largest_weights(solutions) * scales, rows)
-        return Fitted(self.layout, self.source, self.names, scales, self.coding, solutions, support)
+        model = Fitted(self.layout, self.source, self.names, scales, self.coding, solutions, None)
+        if not isinstance(self.source, Computed):
+            return model
+        weights = largest_weights(solutions) * scales
+        needed, alpha = rows_needed(solutions), alphas(solutions)
+        if (part := linear_part(self.bank)) is not None and len(alpha) < len(needed):
+            support = self._as_vectors(part, alpha, weights)
+            return replace(model, support=support, coef=np.eye(len(alpha)))
+        return replace(model, support=self.source.support(weights, take_rows(self.rows, needed)))
+
+    def _as_vectors(self, part: ColumnGroups, alpha: Array, weights: Array) -> Support:
+        """Under linear kernels, the one row X'alpha stands for all of a task's support."""
+        columns = np.unique(part.groups.take(np.flatnonzero(weights)).items)
+        held = ColumnSet(part.positions[columns], part.table.project(alpha)[:, columns])
+        shape = len(alpha), self.rows.shape[1]
+        return Support(len(alpha), Excerpt(self.layout.labels or [], shape, [held]), {})

@@ -1,5 +1,7 @@
 """Standardising a regression target, in a way that outliers do not upset."""
 
+import math
+
 import numpy as np
 
 from unimkl.arrays import Array
@@ -76,4 +78,6 @@ def _by_entry(weight: Array, y: Array) -> Array:
 
 
 def _quantile(values: Array, share: float, weights: Array) -> Array:
+    if not np.ptp(weights):  # a plain sort is ten times as quick
+        return np.sort(values.T.copy())[..., math.ceil(share * len(values)) - 1]
     return np.quantile(values, share, axis=0, weights=weights, method="inverted_cdf")

@@ -11,13 +11,15 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils.multiclass import check_classification_targets
 
-from unimkl.arguments import number, row_weights
+from unimkl.arguments import flag, number, row_weights
 from unimkl.arrays import Array, Data, Indices
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.classifier import Classification, MKLClassifier
 from unimkl.estimators.fitted import GridScores
-from unimkl.estimators.folds import GridSearch, Sample, Scorer
+from unimkl.estimators.folds import GridSearch, Sample
+from unimkl.estimators.posed import Posed
 from unimkl.estimators.regressor import MKLRegressor, Regression
+from unimkl.estimators.scoring import Scorer
 from unimkl.estimators.stack import KernelStack
 from unimkl.estimators.targets import checked_targets
 from unimkl.estimators.workers import spread
@@ -33,9 +35,12 @@ class Selection(BaseMKL):
     Args:
         Cs, ps: The grid. If `norm` is given, `ps` is not used.
         cv, scoring: As in `GridSearchCV`, with one score. Sample weights weigh the scores too.
+        per_target: With `joint=False`, choose C and p for each target, class or label by its own
+            score. A scorer then gets one target at a time.
 
     Attributes:
-        C_, p_, best_params_, best_score_: The first point with the best mean score.
+        C_, p_, best_params_, best_score_: The first point with the best mean score. With
+            `per_target`, each has an entry for each target.
         cv_results_: As in `GridSearchCV`, without its times.
     """
 
@@ -43,6 +48,7 @@ class Selection(BaseMKL):
     ps: Sequence[float] = (1.0, 4 / 3, 2.0, 4.0, np.inf)
     cv: int | BaseCrossValidator | Iterable[tuple[Indices, Indices]] | None = 5
     scoring: str | Scorer | None = None
+    per_target: bool = False
 
     _plain: ClassVar[type[BaseMKL]]
 
@@ -57,9 +63,18 @@ class Selection(BaseMKL):
         with self._time_limit():
             self._forget()
             search = self._choose(X, y, sample_weight, groups)
-            best = self._plain_estimator().set_params(**search.grid[search.best])
-            self._record = replace(best._solve(best._pose(X, y, sample_weight)), search=search)
+            fitted = self._plain_estimator()._solve(self._pose_at(search, X, y, sample_weight))
+            self._record = replace(fitted, search=search)
         return self
+
+    def _pose(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> Posed:
+        return self._pose_at(self._search, X, y, sample_weight)
+
+    def _pose_at(self, search: GridScores, X: Data, y: Data, weight: ArrayLike | None) -> Posed:
+        posed = self._plain_estimator()._pose(X, y, weight)
+        chosen = np.broadcast_to(search.best, len(posed.tasks))
+        tasks = [task.at(search.grid[k]) for task, k in zip(posed.tasks, chosen, strict=True)]
+        return replace(posed, tasks=tasks)
 
     def _plain_estimator(self) -> BaseMKL:
         """The estimator that does not search, with the parameters that it shares with this one."""
@@ -71,10 +86,17 @@ class Selection(BaseMKL):
         ps = _axis("ps", self.ps, 1, "[]") if self.norm is None else None
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError("scoring must be one name or one scorer.")
+        if flag("per_target", self.per_target) and getattr(self, "joint", True):
+            raise ValueError(
+                "per_target=True gives each target its own C, so they cannot share one problem. "
+                "Pass joint=False too."
+            )
         sample, folds = self._split(X, y, weight, groups)
-        search = GridSearch(self._plain_estimator(), self.scoring, Cs, ps, sample)
+        search = GridSearch(
+            self._plain_estimator(), self.scoring, Cs, ps, sample, bool(self.per_target)
+        )
         scores = np.array(spread(GridSearch.scores, search, folds, self.n_jobs))
-        if np.isnan(scores.mean(axis=0)).all():
+        if np.isnan(scores.mean(axis=0)).all(axis=0).any():
             raise ValueError("Every mean score is NaN: the score is undefined on some fold.")
         return GridScores(search.grid, scores)
 
@@ -108,28 +130,28 @@ class Selection(BaseMKL):
         return self._search.results
 
     @property
-    def best_params_(self) -> dict[str, float]:
-        return dict(self._search.grid[self._search.best])
+    def best_params_(self) -> dict[str, float | Array]:
+        return {name: _plainly(value) for name, value in self._search.best_parameters.items()}
 
     @property
-    def best_score_(self) -> float:
-        return float(self._search.scores.mean(axis=0)[self._search.best])
+    def best_score_(self) -> float | Array:
+        return _plainly(np.nanmax(self._search.scores.mean(axis=0), axis=0))
 
     @property
-    def C_(self) -> float:
+    def C_(self) -> float | Array:
         return self.best_params_["C"]
 
     @property
-    def p_(self) -> float | None:
+    def p_(self) -> float | Array | None:
         return self.best_params_.get("p")
 
     @property
-    def C(self) -> float:
+    def C(self) -> float | Array:  # type: ignore[override]
         """The chosen C, under the plain estimator's name for it."""
         return self.C_
 
     @property
-    def p(self) -> float | None:
+    def p(self) -> float | Array | None:  # type: ignore[override]
         """The chosen p, under the plain estimator's name for it."""
         return self.p_
 
@@ -146,6 +168,10 @@ class MKLRegressorCV(Selection, Regression):
     """`MKLRegressor` with C and p chosen by cross-validation. See `Selection`."""
 
     _plain = MKLRegressor
+
+
+def _plainly(values: Array) -> float | Array:
+    return values if np.ndim(values) else float(values)
 
 
 def _axis(name: str, values: Sequence[float], low: float, ends: str) -> list[float]:

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from unimkl.banks import Bank
 from unimkl.estimators.workers import spread
 from unimkl.fits import data_fit, observations
 from unimkl.losses import JointLoss, Loss
-from unimkl.norms import Regulariser
+from unimkl.norms import LpWeights, Regulariser
 from unimkl.problem import Problem
 from unimkl.runtime import check_time, deadline, seconds_left, until
 from unimkl.solution import Solution, Status
@@ -36,6 +36,11 @@ class Setting:
 
     def on(self, bank: Bank) -> Problem:
         return Problem(bank, **vars(self))
+
+    def at(self, point: dict[str, float]) -> "Setting":
+        """With the C, and any p, of a point of a grid."""
+        norm = LpWeights(point["p"]) if "p" in point else self.norm
+        return replace(self, C=point["C"], norm=norm)
 
     def check(self, M: int, options: Options) -> None:
         """Raise what `solve` would for the norm, method or size, before any kernel is computed."""
@@ -69,6 +74,10 @@ def solve_separately(
         continued = take_turns([_Turn(tasks[k], 1.0, solutions[k]) for k in unfinished])
         for k, solution in zip(unfinished, continued, strict=True):
             solutions[k] = solution
+    return solutions
+
+
+def warn_if_any_short(solutions: list[Solution]) -> None:
     if short := [solution.gap for solution in solutions if solution.status != Status.OPTIMAL]:
         warnings.warn(
             f"{len(short)} of {len(solutions)} tasks stopped at a duality gap of up to "
@@ -76,7 +85,6 @@ def solve_separately(
             ConvergenceWarning,
             stacklevel=4,
         )
-    return solutions
 
 
 def _take_turn(shared: tuple[Bank, Options], turn: _Turn) -> Solution:

@@ -12,8 +12,8 @@ from unimkl.kernels.products import products, squared_norms
 from unimkl.kernels.training import Training
 from unimkl.runtime import compiled
 
-# Data this many standard deviations from 0 cost their products four of their sixteen digits.
-_FAR = 100
+#: Data this many standard deviations from 0 cost their products four of their sixteen digits.
+FAR = 100
 _CHUNK = 512  # values raised to a power together, in the nearest cache
 
 
@@ -25,7 +25,7 @@ class Linear(FeatureKernel):
         if type(self) is not Linear or not training.shiftable:
             return super().fitted(training)
         mean, variance = training.moments(self)
-        if mean @ mean <= _FAR**2 * variance.sum():
+        if mean @ mean <= FAR**2 * variance.sum():
             return super().fitted(training)
         origin = np.where(mean**2 > variance, mean, 0.0)  # sparse columns stay sparse
         return ShiftedLinear(origin, columns=self.columns, name=self.name)

@@ -9,7 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from unimkl.arguments import number
+from unimkl.arrays import Array
 from unimkl.banks.repair import coefficients
+from unimkl.certificate import confirm
 from unimkl.definiteness import Definiteness
 from unimkl.problem import Problem
 from unimkl.runtime import Deadline, until
@@ -18,7 +20,7 @@ from unimkl.solvers.choice import choose
 from unimkl.solvers.inner import InnerSolver
 from unimkl.solvers.method import Attempt, Method
 from unimkl.solvers.options import Options
-from unimkl.solvers.progress import Log
+from unimkl.solvers.progress import Candidate, Log
 from unimkl.solvers.weights import WeightStep
 
 __all__ = ["Options", "run", "solve", "warn_if_short"]
@@ -126,6 +128,17 @@ def continued(
             if status in _FINAL or attempt.steps <= 0:
                 break
     return Outcome(_solution(problem, log, method.name, status), log.best.memory)
+
+
+def accepted(
+    problem: Problem, options: Options, alpha: Array, theta: Array, beta: Array, method: str
+) -> Solution:
+    """A model that this method found elsewhere, if the certificate accepts it, or else a better."""
+    log = Log(options.tol)
+    certificate = confirm(problem, alpha, theta, beta)
+    log.add(Candidate(alpha, theta, beta, certificate))
+    solution = _solution(problem, log, method, Status.OPTIMAL)
+    return solution if certificate.error <= options.tol else run(problem, options, solution)
 
 
 def _confirmed(method: Method, problem: Problem, attempt: Attempt, log: Log) -> Status:

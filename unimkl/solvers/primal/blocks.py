@@ -82,15 +82,7 @@ def step(
         for j in range(size):
             z[j] += vectors[i * size + j] * (gradient[i] + h[j] * own[i])
 
-    a = norm.units[b]
-    v = _length(own)
-    rest = max(total - _term(a * v, norm.q), 0.0)
-    stiffness = 0.0
-    if a > 0:
-        v = _secular(z, h, v, a, rest, norm.q, norm.ridge)
-        stiffness = _slope(v, a, rest, norm.q, norm.ridge)[0] / v if v > 0 else np.inf
-    for j in range(size):
-        z[j] /= h[j] + stiffness
+    total = shrink(z, h, _length(own), norm.units[b], norm.q, norm.ridge, total)
 
     change = np.empty(size)
     for i in range(size):
@@ -99,7 +91,20 @@ def step(
             new += vectors[i * size + j] * z[j]
         change[i] = new - own[i]
         own[i] = new
-    return change, rest + _term(a * _length(own), norm.q)
+    return change, total
+
+
+@compiled
+def shrink(z: Array, h: Array, v: float, a: float, q: float, ridge: float, total: float) -> float:
+    """Overwrite z with the minimiser, for a block whose length was v. It returns the new total."""
+    rest = max(total - _term(a * v, q), 0.0)
+    stiffness = 0.0
+    if a > 0:
+        v = _secular(z, h, v, a, rest, q, ridge)
+        stiffness = _slope(v, a, rest, q, ridge)[0] / v if v > 0 else np.inf
+    for j in range(len(z)):
+        z[j] /= h[j] + stiffness
+    return rest + _term(a * _length(z), q)
 
 
 @compiled

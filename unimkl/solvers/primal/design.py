@@ -12,20 +12,13 @@ from scipy import sparse
 
 from unimkl.arrays import Array, Indices, Segments
 from unimkl.banks import Bank
-from unimkl.banks.linear import ColumnGroups
+from unimkl.banks.linear import linear_part
 from unimkl.banks.tables import ByColumn, DenseTable, FeatureTable, SparseTable
 from unimkl.fits.unpenalised import Unpenalised
 from unimkl.kernels.columns import Rows
 
 _ROOM = 16  # times the rows in use are reserved; memory that is not written costs nothing
 _MOST_ROOM = 2e8  # entries
-
-
-def column_groups(bank: Bank) -> ColumnGroups | None:
-    """The part that holds all the bank's kernels, in order, if it is of that kind."""
-    part = bank.parts[0]
-    in_order = np.array_equal(bank.members[0], np.arange(bank.M))
-    return part if in_order and isinstance(part, ColumnGroups) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +66,7 @@ class Design:
 
     def enlarged(self, kernels: Indices) -> "Design":
         """With more kernels at the end. It takes over this design's `room`."""
-        part = column_groups(self.bank)
+        part = linear_part(self.bank)
         assert part is not None
         new = part.groups.take(kernels)
         factor = new.spread(np.sqrt(self.bank.scale[kernels]))

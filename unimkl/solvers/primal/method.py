@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from unimkl.banks.linear import linear_part
 from unimkl.banks.tables import SparseTable
 from unimkl.certificate import judge
 from unimkl.fits import Separable
@@ -14,7 +15,6 @@ from unimkl.runtime import solving
 from unimkl.solution import Status
 from unimkl.solvers import pricing
 from unimkl.solvers.method import Attempt, Method
-from unimkl.solvers.primal.design import column_groups
 from unimkl.solvers.primal.minimiser import MOST_FEATURES, can_sweep
 from unimkl.solvers.primal.newton import descend
 from unimkl.solvers.primal.start import Memory, first_search
@@ -40,7 +40,7 @@ class ProximalNewton(Method):
     name = "proximal-newton"
 
     def suits(self, problem: Problem) -> bool:
-        part = column_groups(problem.bank)
+        part = linear_part(problem.bank)
         if part is None or not has_envelope(problem.fit):
             return False
         widest, width = int(part.groups.sizes.max()), len(part.groups.items)

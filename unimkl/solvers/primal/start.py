@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from unimkl.arrays import Array
+from unimkl.banks.linear import linear_part
 from unimkl.banks.tables import DenseTable
 from unimkl.fits import Separable
 from unimkl.fits.envelope import Envelope
@@ -13,7 +14,7 @@ from unimkl.norms.ball import Ball
 from unimkl.problem import Problem
 from unimkl.solvers import pricing
 from unimkl.solvers.method import Attempt
-from unimkl.solvers.primal.design import Design, column_groups
+from unimkl.solvers.primal.design import Design
 from unimkl.solvers.primal.newton import Search
 
 _GLIMPSE = 2500  # examples, which rank the kernels well enough for a first working set
@@ -87,7 +88,7 @@ def first_search(problem: Problem, attempt: Attempt, ball: Ball | None, tol: flo
 
 
 def _precision(problem: Problem, ball: Ball | None, tol: float) -> type:
-    part = column_groups(problem.bank)
+    part = linear_part(problem.bank)
     assert part is not None
     sizes = problem.bank.sizes[problem.bank.sizes > 0]
     weight = problem.norm.even_weight(problem.M) if ball is None else 1 / ball.units.min()
