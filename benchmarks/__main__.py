@@ -8,6 +8,9 @@ from benchmarks.harness import Result
 SUITES = [
     "stored",
     "solvers",
+    "group_lasso",
+    "targets",
+    "specialists",
     "regularisers",
     "on_the_fly",
     "estimators",

@@ -41,6 +41,10 @@ NORMS = {
     "groups": norms.Grouped(np.arange(20) // 4),
     "groups, sparse within": norms.Grouped(np.arange(20) // 4, 1, 2),
     "custom norm": norms.CustomNorm(lambda v: cp.norm1(v) + cp.norm2(v)),
+    "capped weights": norms.WeightSet(lambda theta: [theta <= 0.2, cp.sum(theta) <= 1]),
+    "entropy": norms.WeightPenalty(
+        lambda theta: -cp.sum(cp.entr(theta)), lambda theta: [cp.sum(theta) == 1]
+    ),
 }
 KERNELS = {
     kernels.Linear(): pairwise.linear_kernel,
@@ -68,11 +72,21 @@ def _problems(n: int) -> Iterator[tuple]:
     def summed() -> SVC:
         return SVC(kernel="precomputed").fit(K.sum(axis=0), y)
 
-    def fit(**options: object) -> unimkl.Solution:
+    def fit(y: np.ndarray = y, **options: object) -> unimkl.Solution:
         return solve(Problem(K, y, **options))
 
     for loss in LOSSES:
         yield type(loss).__name__, partial(fit, loss=loss), "SVC on the sum", summed
+    times = np.column_stack([np.exp(X[:, 6]) + letters, letters % 3 > 0])
+    for name, target, options in (
+        ("Poisson", letters // 4, {"loss": losses.Poisson()}),
+        ("one-line loss", X[:, 6], {"loss": losses.CustomLoss(lambda t, y: cp.abs(y - t) ** 1.5)}),
+        ("multinomial, 5 classes", letters % 5, {"loss": losses.Multinomial()}),
+        ("Crammer-Singer, 5 classes", letters % 5, {"loss": losses.CrammerSinger()}),
+        ("Cox", times, {"loss": losses.Cox()}),
+        ("covariates", y, {"covariates": X[:, :3]}),
+    ):
+        yield name, partial(fit, target, **options), "SVC on the sum", summed
     for name, norm in NORMS.items():
         yield name, partial(fit, norm=norm), "SVC on the sum", summed
     for method in ("block-coordinate", "newton", "cutting-plane"):
@@ -86,6 +100,7 @@ def _problems(n: int) -> Iterator[tuple]:
     families = {
         "radial bank": (kernels.widths(np.logspace(-2, 0, 200)), 2000),
         "low-rank bank": (kernels.per_feature(kernels.widths([0.3, 3]), 16), 2000),
+        "linear bank": ([kernels.Linear(columns=c) for c in subsets(16, 3, 40)], 2000),
         "lazy bank": ([kernels.Gaussian(0.1, columns=c) for c in subsets(16, 6, 20)], 2e-5 * n * n),
     }
     for name, (family, cache_size) in families.items():

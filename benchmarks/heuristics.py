@@ -50,6 +50,7 @@ HEURISTICS = {
     "growing sets": Heuristic("newton", {"inner.by_task._SPARE_ROUNDS": 300}),
     "keeping free examples": Heuristic("newton", {"inner.working_sets._MOST_FREE": 0}),
     "skipping inner examples": Heuristic("newton", {"inner.working_sets._FAR_INSIDE": 1e100}),
+    "random violators": Heuristic("newton", {"inner.working_sets._PLENTY": np.inf}),
     "finishing whole sets": Heuristic("newton", {"inner.working_sets._FINE": 0.1}),
     "ignoring small gaps": Heuristic(
         "newton", {"inner.assessment._worst": lambda v, _: v.max(initial=0)}
@@ -59,6 +60,9 @@ HEURISTICS = {
     "examples near the margin": Heuristic("newton", {"inner.curvature._TYPICAL_CHANGE": 0}),
     "bounded moves": Heuristic("newton", {"inner.curvature._BOUNDED_MOVES": 0}),
     "sampled Hessian": Heuristic("newton", {"weights.newton._HESSIAN_ROWS": (4000, 4000)}),
+    "drawing by importance": Heuristic(
+        "newton", {"inner.curvature._importance": lambda mobility, *_: np.ones(len(mobility))}
+    ),
     "shorter steps": Heuristic("newton", {"weights.newton._SHORTEST": 1}),
     "settling before zeros": Heuristic("newton", {"weights.newton._SETTLED": 2}),
     "crowded elastic nets": Heuristic("newton", {"weights.newton._CROWD": np.inf}),

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from unimkl import Problem
 from unimkl.banks import table
-from unimkl.runtime import in_parallel, serial_blas
+from unimkl.runtime import dense, in_parallel, serial_blas
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
@@ -121,3 +121,20 @@ def test_formulas_print_in_any_encoding(encoding, monkeypatch):
     print(problem.derivation(), [problem.dual()], flush=True)
     text = stream.buffer.getvalue().decode(encoding)
     assert "0 <= y_i alpha_i <= C" in text and "\\u" not in text
+
+
+@pytest.mark.parametrize(("n", "precision"), [(50, float), (750, float), (750, np.float32)])
+def test_blocked_factors_solve_as_lapack_does(n, precision):
+    rng = np.random.default_rng(0)
+    root, sides = rng.normal(size=(n, 2 * n)), rng.normal(size=(40, n))
+    A = root @ root.T
+    U = np.triu(A).astype(precision) + np.tril(np.full((n, n), np.nan, precision), -1)
+    assert dense.factorise(U)
+    close = {"atol": 1000 * np.finfo(precision).eps}
+    np.testing.assert_allclose(np.triu(U), np.linalg.cholesky(A).T, **close)
+    np.testing.assert_allclose(
+        n * dense.solve(U, sides), n * np.linalg.solve(A, sides.T).T, **close
+    )
+    least = np.linalg.eigvalsh(A)[0]
+    assert dense.factorise(A - 0.999999 * least * np.eye(n))
+    assert not dense.factorise(A - 1.000001 * least * np.eye(n))

@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise
 
 from unimkl import Problem, certify, solve
@@ -36,6 +37,7 @@ X[1] = X[0]
 Y = np.where(X[:, 0] + np.sin(5 * X[:, 1]) + 0.3 * rng.normal(size=N) > 0.6, 1, -1)
 DNA = ["".join(row) for row in rng.choice(list("ACGT"), (N, 30))]
 SINGLES = [Gaussian(2.0), Polynomial(2), Intersection(columns=[0, 1])]
+GROUPS = [Linear(columns=c) for c in (slice(0, 2), [3, 1], 4, np.arange(5) > 1, -3, None)]
 
 # kernels, data, cache_size in MB, and the kinds of part that this should give
 CASES = {
@@ -55,6 +57,10 @@ CASES = {
         0.2,
         {"LowRank"},
     ),
+    "columns": (GROUPS, X, 0.002, {"ColumnGroups"}),
+    "columns, by column": (GROUPS, np.asfortranarray(X, dtype=np.float32), 0.002, {"ColumnGroups"}),
+    "columns, sparse": (GROUPS, sparse.csr_array(X), 0.002, {"ColumnGroups"}),
+    "columns, a few": (GROUPS[1:3] * 2, np.hstack([X, np.nan * X, X]), 0.002, {"ColumnGroups"}),
     "strings": ([WeightedDegree(4, shift=1), Spectrum(2), Spectrum(5)], DNA, 0.002, {"MatrixFree"}),
     "short k-mers": ([Spectrum(1), Spectrum(2), Spectrum(6)], DNA, 0.1, {"LowRank", "MatrixFree"}),
     "sparse": (
@@ -108,16 +114,59 @@ def test_operations(case):
         np.testing.assert_allclose(got.combined(theta), a @ total, **close)
         np.testing.assert_allclose(got.lift(1, got.basis(1, index)), (K @ a[1])[:, index], **close)
     np.testing.assert_allclose(bank.traces, np.einsum("mii->m", K), **close)
-    np.testing.assert_allclose(bank.peaks, np.einsum("mii->mi", K).max(axis=1), **close)
+    peaks = np.einsum("mii->mi", K).max(axis=1)
+    if case.startswith("columns"):  # they give a bound: the sum of their columns' own peaks
+        peaks = [
+            (kernel.prepare(CASES[case][1]) ** 2).max(axis=0).sum() for kernel in CASES[case][0]
+        ]
+    np.testing.assert_allclose(bank.peaks, peaks, **close)
     np.testing.assert_allclose(bank.matrix(theta, index), total[np.ix_(index, index)], **close)
     for tasks in alpha, alpha[:1]:
         got, matrix = bank.triangle(tasks, theta)
         np.testing.assert_allclose(np.triu(matrix), np.triu(total), **close)
         np.testing.assert_allclose(got.combined(theta), tasks @ total, **close)
+    np.testing.assert_allclose(np.triu(bank.upper(theta)), np.triu(total), **close)
+    kept = np.array([len(K) - 1, 0])
+    np.testing.assert_allclose(bank.restricted(kept).products(alpha).forms, products.forms[kept])
+    assert list(bank.restricted(kept).names) == [bank.names[m] for m in kept]
     np.testing.assert_allclose(bank.gram(len(K) - 1), K[-1], **close)
     np.testing.assert_allclose(
         pickle.loads(pickle.dumps(bank)).products(alpha).forms, products.forms
     )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_products_of_many_tasks(case):
+    bank, K = build(case)
+    rng = np.random.default_rng(2)
+    theta, (alpha, other) = rng.random(len(K)), rng.normal(size=(2, 70, N))
+    products, each = bank.products(alpha), alpha @ K
+    close = {"rtol": 0, "atol": 1e-8 * K.max() * len(K)}
+    np.testing.assert_allclose(products.forms, np.einsum("mti,ti->m", each, alpha), **close)
+    np.testing.assert_allclose(
+        products.against(other), np.einsum("mti,ti->m", each, other), **close
+    )
+    np.testing.assert_allclose(products.combined(theta), np.tensordot(theta, each, 1), **close)
+    np.testing.assert_allclose(
+        products.lift(3, products.basis(3, np.arange(N))), each[:, 3], **close
+    )
+
+
+@pytest.mark.parametrize("spread", [1, 1000])
+def test_one_large_gaussian_is_solved_without_its_matrix(spread):
+    """Rows that lie many widths apart cannot be lifted, and are stored."""
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(4200, 3)) + 1e4
+    y = np.sign(Z[:, 0] - 1e4 + rng.normal(size=len(Z)))
+    Z[::2, 2] += spread
+    bank = kernel_bank([Gaussian(0.5)], Z)
+    assert type(bank.parts[0]).__name__ == ("Lazy" if spread == 1 else "Stored")
+    solution = solve(Problem(bank, y), tol=1e-7)
+    K = np.exp(-0.5 * cdist(Z, Z, "sqeuclidean"))
+    f = K @ solution.alpha
+    primal = solution.alpha @ f / 2 + np.maximum(1 - y * (f + solution.intercept), 0).sum()
+    assert primal == pytest.approx(solution.alpha @ (y - f / 2), rel=1e-7)
+    assert primal == pytest.approx(solution.primal, rel=1e-11)
 
 
 @pytest.mark.parametrize("interleaved", [True, False])

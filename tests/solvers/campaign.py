@@ -11,12 +11,13 @@ from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from tests.solvers import exact
 from tests.solvers.separable import SeparableWeights
 from unimkl import Problem, kernels, losses, norms, solve
-from unimkl.banks import kernel_bank
+from unimkl.banks import kernel_bank, stored_bank
 
 TOL = 1e-4
 
@@ -150,8 +151,56 @@ def regularisers(rng, K, problem):
     return exact.exact(K), problem.replace(kernels=K, norm=norm, C=10 ** rng.uniform(-3, 3))
 
 
-KINDS = {kind.__name__: kind for kind in (given, rounded, indefinite, computed, offset)}
-KINDS["regularisers"] = regularisers
+def _more_rows(rng, problem, X, kernels, loss):
+    """The problem on other examples, with its norm if that fits their kernels."""
+    n = len(X)
+    y = X[:, :3] @ (1 / X[:, :3].std(axis=0)) + rng.choice([0, 0.3, 2]) * rng.normal(size=n)
+    y = (
+        np.where(y > np.quantile(y, rng.choice([0.5, 0.9])), 1, -1)
+        if loss.targets == "labels"
+        else y
+    )
+    weight = rng.integers(rng.choice([0, 1]), rng.choice([2, 4]), n)
+    weight[[y.argmin(), y.argmax()]] = 1
+    sparse_norms = [
+        norms.LpWeights(1),
+        norms.ElasticNet(0.3),
+        norms.Grouped(np.arange(kernels.M) % 31),
+    ]
+    norm = problem.norm if problem.M == kernels.M else sparse_norms[rng.integers(3)]
+    C = 10 ** rng.uniform(-4, 4)
+    return problem.replace(kernels=kernels, y=y, loss=loss, sample_weight=weight, norm=norm, C=C)
+
+
+def linear(rng, K, problem):
+    """Linear kernels that are read from X, however it is held. Some are many, and overlap."""
+    n, M = rng.choice([20, 60, 150]), rng.choice([problem.M, problem.M, 70])
+    width = rng.choice([4, M + 3, 3 * M + 3])
+    X = rng.normal(size=(n, width)) + rng.choice([0, 1, 5]) * rng.normal(size=(n, 1))
+    X[:, 3:] *= rng.random(X[:, 3:].shape) < rng.choice([1, 0.1])
+    X = (X + rng.choice([0, 0, 30])) * 10 ** rng.uniform(-2, 2, rng.choice([1, width]))
+    X = X.astype(np.float32)
+    sizes = rng.integers(1, rng.choice([2, 5]), M)
+    chosen = [kernels.Linear(columns=rng.permutation(width)[:size].tolist()) for size in sizes]
+    held = [np.float64, np.asfortranarray, sparse.csr_array][rng.integers(3)](X)
+    normalize = [None, "multiplicative", "trace"][rng.integers(3)]
+    bank = kernel_bank(chosen, held, normalize=normalize, cache_size=1e-3)
+    K = [exact.gram(k, X) * scale for k, scale in zip(chosen, exact.exact(bank.scale), strict=True)]
+    loss = losses.Squared() if problem.loss.total else problem.loss
+    return np.array(K), _more_rows(rng, problem, X.astype(float), bank, loss)
+
+
+def ridge(rng, K, problem):
+    """The squared loss, on enough examples for a factorisation."""
+    X = rng.normal(size=(150, 5))
+    K = np.array([random_kernel(rng, X, []) for _ in K]) * 10 ** rng.uniform(-3, 3)
+    return exact.exact(K), _more_rows(rng, problem, X, stored_bank(K), losses.Squared())
+
+
+KINDS = {
+    kind.__name__: kind
+    for kind in (given, rounded, indefinite, computed, offset, regularisers, linear, ridge)
+}
 
 
 def verdict(seed, kind="given", **ranges):

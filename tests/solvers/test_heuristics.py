@@ -7,6 +7,8 @@ from benchmarks.heuristics import HEURISTICS, without
 from tests.solvers.campaign import random_problem
 from tests.solvers.work import medium_problem, work
 from unimkl import Problem
+from unimkl.kernels import Gaussian
+from unimkl.losses import Logistic
 from unimkl.norms import ElasticNet, LpWeights
 
 
@@ -38,17 +40,34 @@ def crowd(seed):
     return Problem(K, np.sign(X[:9].sum(axis=0)), norm=ElasticNet(0.999), C=100), {}
 
 
+def overlapping(seed):
+    """Thousands of examples end at their bounds."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3500, 3))
+    return Problem([Gaussian(0.3)(X)], np.sign(X[:, 0] + rng.normal(size=len(X)))), {}
+
+
+def rare(seed):
+    """Each feature is 0 but for a few examples."""
+    rng = np.random.default_rng(seed)
+    X = rng.exponential(size=(12, 1500, 1)) * (rng.random((12, 1500, 1)) < 0.01)
+    y = np.sign(X.sum(axis=0)[:, 0] - 0.5 + rng.normal(size=1500))
+    K = np.exp(-((X - X.transpose(0, 2, 1)) ** 2))
+    return Problem(K, y, loss=Logistic(), norm=LpWeights(1), C=10), {}
+
+
 #: The problem, and what grows by at least a quarter without the heuristic.
 NEEDS = {
     "forecasts": (medium, 17, "rows summed"),
     "stepping ahead": (medium, 17, "rows summed"),
     "extended precision": (extreme, 154, "short"),
     "accuracy for sparse weights": (medium, 15, "steps"),
-    "tightening": (medium, 28, "steps"),
+    "tightening": (hard, 369, "steps"),
     "hard margins": (extreme, 43, "short"),
     "growing sets": (hard, 132, "rounds"),
-    "keeping free examples": (medium, 20, "block entries"),
+    "keeping free examples": (medium, 73, "block entries"),
     "skipping inner examples": (medium, 31, "block entries"),
+    "random violators": (overlapping, 0, "block entries"),
     "finishing whole sets": (medium, 35, "rounds"),
     "ignoring small gaps": (extreme, 135, "rounds"),
     "Newton on free variables": (hard, 188, "steps"),
@@ -56,6 +75,7 @@ NEEDS = {
     "examples near the margin": (medium, 35, "steps"),
     "bounded moves": (discrete, 25, "steps"),
     "sampled Hessian": (medium, 33, "Hessian entries"),
+    "drawing by importance": (rare, 0, "steps"),
     "shorter steps": (medium, 13, "steps"),
     "settling before zeros": (medium, 39, "steps"),
     "crowded elastic nets": (crowd, 0, "model entries"),

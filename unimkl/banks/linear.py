@@ -137,6 +137,12 @@ class Projection(Factor):
     def combined(self, theta: Array) -> Array:
         return self.part.combine(theta).from_projection(self.right)
 
+    def means(self, theta: Array) -> Array:
+        """Those of `combined`, for each task, without a read."""
+        weights = self.part.groups.spread(theta) / self.part.n
+        columns = self.part.groups.items
+        return self.right.take(columns, axis=1) @ (weights * self.part.summary.sums[columns])
+
     def basis(self, task: int, index: Indices) -> Array:
         columns, starts = self.part.groups.items, self.part.groups.starts
         rows = self.part.table.rows(index, columns)
@@ -153,6 +159,8 @@ class Projection(Factor):
 class WeightedColumns(Operator):
     """X diag(weights) X', over some columns of the table."""
 
+    matrix_free = True
+
     table: FeatureTable
     columns: Indices
     weights: Array
@@ -168,9 +176,20 @@ class WeightedColumns(Operator):
         self.table.transpose(self.columns, np.zeros(len(Z)), np.sqrt(self.weights), Z)
         return FeatureOperator(Z)
 
+    @cached_property
+    def sparse_features(self) -> sparse.csr_array | None:
+        if isinstance(self.table, DenseTable):
+            return None
+        X = self.table.rows(np.arange(self.table.shape[0]), self.columns)
+        X.data *= np.sqrt(self.weights)[X.indices]
+        return X
+
     def block(self, index: Indices) -> Array:
-        rows = self.table.rows(index, self.columns) * np.sqrt(self.weights)
-        return tiles.symmetric(products, rows.tocsr() if sparse.issparse(rows) else rows)
+        if self.sparse_features is not None:
+            return tiles.symmetric(products, self.sparse_features[index])
+        rows = self.table.rows(index, self.columns)
+        rows *= np.sqrt(self.weights)
+        return tiles.symmetric(products, rows)
 
     def apply(self, index: Indices, coef: Array) -> Array:
         return self.multiply(index, coef[None])[0]

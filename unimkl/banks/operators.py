@@ -7,6 +7,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 
 from unimkl.arrays import Array, Indices
 from unimkl.kernels.tiles import spans
@@ -24,6 +25,8 @@ class Operator(ABC):
 
     #: Whether the rows that it has once computed are kept.
     holds_rows = False
+    #: Whether a product with all of it costs less than one block.
+    matrix_free = False
 
     @property
     def rank(self) -> float:
@@ -33,6 +36,11 @@ class Operator(ABC):
     @property
     def features(self) -> "FeatureOperator | None":
         """The same kernel as Z'Z, if its features Z are at hand."""
+        return None
+
+    @property
+    def sparse_features(self) -> sparse.csr_array | None:
+        """The same kernel as XX', if X is sparse and at hand."""
         return None
 
     @abstractmethod

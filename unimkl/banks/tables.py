@@ -4,7 +4,7 @@ Whatever the table holds, sums are in double precision. Coefficients have a row 
 """
 
 from abc import ABC, abstractmethod
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -179,26 +179,37 @@ class ByColumn(DenseTable):
 
 
 class SparseTable(FeatureTable):
-    """A copy in compressed columns."""
+    """A copy in compressed columns, and one in compressed rows if examples are asked for."""
 
     def __init__(self, X: Rows) -> None:
-        self.X = sparse.csc_array(X, dtype=float, copy=True)
+        self.X = sparse.csc_array(X, dtype=float, copy=X.format == "csc")
         self.X.sum_duplicates()
         self.shape = self.X.shape
         self.size = self.X.nnz
 
     def summary(self, weight: Array) -> Summary:
-        squares = self.X.power(2)
+        squares = sparse.csc_array((self.X.data**2, self.X.indices, self.X.indptr), self.shape)
         return Summary(weight @ self.X, weight @ squares, squares.max(axis=0).toarray().ravel())
 
     def project(self, alpha: Array) -> Array:
         return np.ascontiguousarray(alpha @ self.X)
 
     def expand(self, columns: Indices, w: Array) -> Array:
-        return np.ascontiguousarray(w @ self.X[:, columns].T)
+        if _GATHER_COST * len(columns) < self.shape[1]:
+            return np.ascontiguousarray(w @ self.X[:, columns].T)
+        whole = np.array([np.bincount(columns, own, self.shape[1]) for own in w])
+        return np.ascontiguousarray(whole @ self.X.T)
 
     def rows(self, index: Indices | slice, columns: Indices) -> Rows:
-        return self.X[:, columns].tocsr()[index]
+        return (
+            self.X[:, columns][index]
+            if isinstance(index, slice)
+            else self._by_row[index][:, columns]
+        )
+
+    @cached_property
+    def _by_row(self) -> sparse.csr_array:
+        return self.X.tocsr()
 
 
 def dot_rows(matrix: Array, x: Array) -> Array:

@@ -96,7 +96,7 @@ class BaseMKL(FittedAttributes):
     if TYPE_CHECKING:
 
         @property
-        def p(self) -> float | None:
+        def p(self) -> float | Array | None:
             """A parameter, or the choice of cross-validation."""
 
     def fit(self, X: Data, y: Data = None, sample_weight: ArrayLike | None = None) -> Self:

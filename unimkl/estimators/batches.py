@@ -48,12 +48,13 @@ def solve_together(
         assert ball is not None
         w, found, _ = batch.solve(C * own, ball, _FINAL * options.tol, w, for_alpha=True)
         theta[own] = found[own]
-    alpha, intercepts = batch.alpha(w, C), batch.intercepts(w)
+    alpha = batch.alpha(w, C)
+    intercepts = batch.intercepts(batch.coefficients(alpha, theta))
     check_each(bank, bank.products(alpha[:1]))
     models = zip(tasks, alpha[:, None], theta, intercepts[:, None, None], strict=True)
     return [
-        accepted(task.on(bank), options, *model, ProximalNewton.name)
-        for task, *model in in_time(models)
+        accepted(task.on(bank), options, own, weights, beta, ProximalNewton.name)
+        for task, own, weights, beta in in_time(models)
     ]
 
 

@@ -146,12 +146,12 @@ class Selection(BaseMKL):
         return self.best_params_.get("p")
 
     @property
-    def C(self) -> float | Array:  # type: ignore[override]
+    def C(self) -> float | Array:
         """The chosen C, under the plain estimator's name for it."""
         return self.C_
 
     @property
-    def p(self) -> float | Array | None:  # type: ignore[override]
+    def p(self) -> float | Array | None:
         """The chosen p, under the plain estimator's name for it."""
         return self.p_
 

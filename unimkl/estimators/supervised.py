@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unimkl.arguments import flag, positive
+from unimkl.arrays import Array
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.targets import Targets, is_elementwise
 from unimkl.estimators.tasks import Setting
@@ -27,7 +28,7 @@ class Supervised(BaseMKL):
     if TYPE_CHECKING:
 
         @property
-        def C(self) -> float:
+        def C(self) -> float | Array:
             """A parameter, or the choice of cross-validation."""
 
     def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Regulariser) -> list[Setting]:

@@ -8,8 +8,9 @@ which rounds each kink off over a `width` h. Moving the centre to the last solut
 again, is the proximal point method on (D), so the width need not go to 0 (Rockafellar, 1976).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
@@ -80,6 +81,29 @@ class Envelope:
         fit = self.fit
         terms = fit.loss.derivatives(np.zeros(fit.shape), fit.targets)
         return [np.broadcast_to(np.asarray(term, dtype=float), fit.shape) for term in terms]
+
+
+class AsSmooth:
+    """A smooth separable fit, with those members of a `Smooth` that its Newton steps use."""
+
+    baseline = 0.0
+    has_derivatives = False
+
+    def __init__(self, fit: Separable) -> None:
+        self.envelope = Envelope.of(fit)
+        self.unpenalised = fit.unpenalised
+        self.costs = fit.costs
+        self.shape = fit.shape
+
+    def value(self, t: Array) -> float:
+        return self.envelope.at(t).value
+
+    def derivatives(self, t: Array) -> tuple[Array, Callable[[Array], Array]]:
+        _, alpha, curvature = self.envelope.at(t)
+        return -alpha, partial(np.multiply, curvature)
+
+    def weight(self, alpha: Array, hessian: Callable[[Array], Array]) -> Array:
+        return hessian(np.ones(self.shape))
 
 
 @compiled

@@ -9,7 +9,15 @@ from unimkl.formulations.programs.backends import BACKENDS
 from unimkl.formulations.programs.features import check_size, euclidean
 from unimkl.norms import Regulariser
 from unimkl.runtime import seconds_left
-from unimkl.solvers.inner import SMO, ClassPairs, FeatureNewton, InnerSolver, Multipliers, NewtonCG
+from unimkl.solvers.inner import (
+    SMO,
+    ClassPairs,
+    CoordinateAscent,
+    FeatureNewton,
+    InnerSolver,
+    Multipliers,
+    NewtonCG,
+)
 from unimkl.solvers.kernel_ridge import KernelRidge
 from unimkl.solvers.kernel_sets import OnKernelSets
 from unimkl.solvers.lecture import Textbook
@@ -38,12 +46,13 @@ _NAMED: list[tuple[WeightStep, ...]] = [
 #: The forms of each step. The first that takes the regulariser is used.
 STEPS = {forms[0].name: forms for forms in _NAMED}
 REFERENCES = ("cvxpy-primal", "cvxpy-dual")
-METHODS = ("auto", *STEPS, "textbook", *REFERENCES)
+METHODS = ("auto", *STEPS, ProximalNewton.name, "textbook", *REFERENCES)
 #: The first that suits the data fit and the kernel is used.
 INNER_SOLVERS: tuple[InnerSolver, ...] = (
     FeatureNewton(),
-    SMO(),
     NewtonCG(),
+    CoordinateAscent(),
+    SMO(),
     ClassPairs(),
     Multipliers(SMO()),
     Multipliers(ClassPairs()),
@@ -75,7 +84,8 @@ def choose(
     if not isinstance(method, WeightStep) and method not in METHODS:
         raise ValueError(f"method must be one of {METHODS} or a WeightStep object, not {method!r}.")
     if inner is not None and (
-        method in (*REFERENCES, "textbook") or not isinstance(inner, InnerSolver)
+        method in (*REFERENCES, "textbook", ProximalNewton.name)
+        or not isinstance(inner, InnerSolver)
     ):
         raise ValueError("inner must be an InnerSolver object, and goes with a weight step.")
     if method in REFERENCES:
@@ -87,6 +97,9 @@ def choose(
     if method == "textbook":
         Textbook.check(fit, norm, M)
         return [Stage(Textbook(options.interleaved))]
+
+    if method == ProximalNewton.name:
+        return [Stage(ProximalNewton(_best_step(norm, M)))]
 
     solvers = INNER_SOLVERS if inner is None else (inner,)
     if method != "auto":

@@ -65,7 +65,8 @@ def solve(
 
     Args:
         problem: What to solve.
-        method: "auto", "block-coordinate", "newton", "cutting-plane", the exact references
+        method: "auto", "block-coordinate", "newton", "cutting-plane", "proximal-newton" for
+            linear kernels, the exact references
             "cvxpy-primal" and "cvxpy-dual", the published steps "block-coordinate-plain" and
             "newton-diagonal", the plain NumPy "textbook", or a `WeightStep` of your own.
         inner: An `InnerSolver` of your own, in place of the one that suits the problem.
@@ -116,6 +117,11 @@ def continued(
     problem = problem.current()
     stages = choose(options, problem.fit, problem.norm, problem.M, inner)
     stages = [stage for stage in stages if stage.method.suits(problem)]
+    if not stages:
+        raise ValueError(
+            f"{options.method} needs a bank of features, such as kernel_bank makes of many Linear "
+            "kernels, and a built-in loss of one prediction that suits them. Use method='auto'."
+        )
     limit = options.max_iter or _MAX_ITER
     attempt = _first_attempt(problem, last, limit)
     title = stages[0].method.name

@@ -3,6 +3,7 @@
 from unimkl.solvers.inner.base import Goal, InnerResult, InnerSolver, InnerStart
 from unimkl.solvers.inner.by_task import assessed
 from unimkl.solvers.inner.class_pairs import ClassPairs
+from unimkl.solvers.inner.coordinates import CoordinateAscent
 from unimkl.solvers.inner.features import FeatureNewton
 from unimkl.solvers.inner.multipliers import Multipliers
 from unimkl.solvers.inner.newton_cg import NewtonCG
@@ -11,6 +12,7 @@ from unimkl.solvers.inner.working_sets import SMO
 __all__ = [
     "SMO",
     "ClassPairs",
+    "CoordinateAscent",
     "FeatureNewton",
     "Goal",
     "InnerResult",

@@ -64,7 +64,7 @@ class ByTask(InnerSolver, Generic[Carry]):
 
     def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
         T, n = fit.shape
-        first = Effort(int(np.clip(n // _FIRST_SHARE, *_FIRST_SIZES)))
+        first = Effort(first_size(n))
         efforts = list(cast(tuple[Effort, ...] | None, start.memory) or [first] * T)
         points = []
         for t, task in enumerate(fit.tasks):
@@ -100,6 +100,11 @@ class ByTask(InnerSolver, Generic[Carry]):
                 patience = _Patience(patience.best_gap, 0, point.dual)
             point, carry = self.improve(task, kernel, point, carry, size, target)
         return point, size
+
+
+def first_size(n: int) -> int:
+    """That of a working set, until progress is slow."""
+    return min(max(n // _FIRST_SHARE, _FIRST_SIZES[0]), _FIRST_SIZES[1])
 
 
 def assessed(

@@ -1,4 +1,4 @@
-"""The inner solver of a smooth joint loss: the Newton steps of `fits.smooth`, on K_theta."""
+"""The inner solver of a smooth loss: the Newton steps of `fits.smooth`, on K_theta."""
 
 import time
 from functools import partial
@@ -9,6 +9,7 @@ import numpy as np
 from unimkl.arrays import Array
 from unimkl.banks import Operator
 from unimkl.fits import DataFit
+from unimkl.fits.envelope import AsSmooth, has_envelope
 from unimkl.fits.smooth import Local, Smooth, carried_over, newton
 from unimkl.solvers.inner.base import Goal, InnerResult, InnerSolver, InnerStart
 from unimkl.solvers.inner.curvature import Freedom, FreeExamples
@@ -20,13 +21,13 @@ _IMMOBILE = 1e-3  # of the mean weight; a variable with less adds nothing to the
 
 
 class NewtonCG(InnerSolver):
-    """Suits any kernel, and a joint loss that has derivatives."""
+    """Suits a joint loss that has derivatives, and a smooth scalar one on a matrix-free kernel."""
 
     def suits(self, fit: DataFit, kernel: Operator) -> bool:
-        return fit.has_derivatives
+        return fit.has_derivatives or (kernel.matrix_free and has_envelope(fit) and fit.smooth)
 
     def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
-        fit = cast(Smooth, fit)
+        fit = cast(Smooth, AsSmooth(fit) if has_envelope(fit) else fit)
         T, n = fit.shape
         multiply = partial(kernel.multiply, np.arange(n))
         model = start.alpha, start.outputs, np.zeros((T, 1 + fit.unpenalised.rank))
@@ -76,6 +77,8 @@ def _result(fit: Smooth, local: Local, outputs: Array) -> InnerResult:
         beta=beta,
         lower=local.gain.value - forms.sum() / 2 - fit.baseline,
         upper=fit.value(outputs + fit.unpenalised.offset(beta)) + forms.sum() / 2 - fit.baseline,
-        curvature=FreeExamples(points, smooth=True, has_intercept=True),
+        curvature=FreeExamples(
+            points, smooth=True, has_intercept=fit.has_derivatives or fit.unpenalised.has_intercept
+        ),
         memory=local,
     )

@@ -35,7 +35,7 @@ class WorkingSet(NamedTuple):
     K: Array
 
 
-class SMO(ByTask[WorkingSet]):
+class SMO(ByTask[WorkingSet | None]):
     """Suits any kernel, and every scalar loss."""
 
     def improve(
@@ -46,7 +46,7 @@ class SMO(ByTask[WorkingSet]):
         carry: WorkingSet | None,
         size: int,
         target: float,
-    ) -> tuple[Assessment, WorkingSet]:
+    ) -> tuple[Assessment, WorkingSet | None]:
         n = len(task.y)
         if carry is None or len(carry.rows) < n:
             index = np.arange(n) if size >= n else _select(task, point, size, carry)

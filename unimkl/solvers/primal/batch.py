@@ -99,6 +99,10 @@ class Batch:
     def alpha(self, w: Array, C: Array) -> Array:
         return C[:, None] * self.weight * (self.y - matmul(w, self.features))
 
+    def coefficients(self, alpha: Array, theta: Array) -> Array:
+        """The w that a dual solution stands for."""
+        return np.repeat(theta, self.groups.sizes, axis=1) * matmul(alpha, self.features.T)
+
     def solve(
         self, C: Array, ball: Ball, tol: float, start: Array | None = None, for_alpha: bool = False
     ) -> Models:

@@ -98,7 +98,7 @@ class Descent:
         width = len(self.at.w)
         steps = np.diff(history[:, :width], axis=0)
         squares = steps @ steps.T
-        squares.flat[:: len(squares) + 1] += _RIDGE * squares.trace() + TINY
+        squares = squares / (squares.trace() + TINY) + _RIDGE * np.eye(len(squares))
         shares = lapack.dposv(squares, np.ones(len(squares)))[1]
         mixture = history[-1] + shares / shares.sum() @ (history[1:] - history[-1])
         trial = Position(mixture[:width], mixture[width:])

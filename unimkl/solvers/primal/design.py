@@ -6,13 +6,14 @@ dense features are centred, which changes nothing else.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array, Indices, Segments
-from unimkl.banks import Bank
-from unimkl.banks.linear import linear_part
+from unimkl.banks import Bank, Products
+from unimkl.banks.linear import Projection, linear_part
 from unimkl.banks.tables import ByColumn, DenseTable, FeatureTable, SparseTable
 from unimkl.fits.unpenalised import Unpenalised
 from unimkl.kernels.columns import Rows
@@ -28,7 +29,6 @@ class Design:
     Attributes:
         rows: A dense or CSR matrix with a column for each example.
         groups: The rows of each of the `kernels`.
-        origin: What was subtracted from each row.
         room: The array in which dense `rows` can grow.
     """
 
@@ -37,18 +37,17 @@ class Design:
     kernels: Indices
     rows: Rows
     groups: Segments
-    origin: Array
     room: Array | None = None
 
     @classmethod
     def empty(cls, bank: Bank, unpenalised: Unpenalised, precision: type) -> "Design":
         Z: Array = np.ascontiguousarray(unpenalised.columns[:, unpenalised.active].T, precision)
         none = np.empty(0, np.intp)
-        return cls(bank, unpenalised, none, Z, Segments.of_sizes(none), np.zeros(len(Z)))
+        return cls(bank, unpenalised, none, Z, Segments.of_sizes(none))
 
     @property
     def width(self) -> int:
-        return len(self.origin)
+        return self.rows.shape[0]
 
     @property
     def offsets(self) -> int:
@@ -70,11 +69,9 @@ class Design:
         assert part is not None
         new = part.groups.take(kernels)
         factor = new.spread(np.sqrt(self.bank.scale[kernels]))
-        origin = np.zeros(len(factor))
         room = None
         if isinstance(part.table, DenseTable):
-            if self.unpenalised.has_intercept:
-                origin = part.summary.sums[new.items] / part.n
+            origin = self.unpenalised.has_intercept * part.summary.sums[new.items] / part.n
             room = self._with_room(self.width + len(factor))
             rows = room[: self.width + len(factor)]
             part.table.transpose(new.items, origin, factor, rows[self.width :])
@@ -87,7 +84,6 @@ class Design:
             kernels=np.concatenate([self.kernels, kernels]),
             rows=rows,
             groups=Segments(groups.items + self.offsets, groups.starts),
-            origin=np.concatenate([self.origin, origin * factor]),
             room=room,
         )
 
@@ -117,11 +113,14 @@ class Design:
         entries = w[self.groups.items], self.groups.items, self.groups.starts
         return sparse.csr_array(entries, (len(self.groups), self.width))
 
-    def beta(self, w: Array) -> Array:
-        """The unpenalised coefficients that go with features that are not centred."""
+    def beta(self, w: Array, theta: Array, products: Products) -> Array:
+        """The unpenalised coefficients of the model K_theta alpha, whose features are not
+        centred."""
         beta = np.zeros((len(w), 1 + self.unpenalised.rank))
         beta[:, self.unpenalised.active] = w[:, : self.offsets]
-        beta[:, 0] -= w @ self.origin
+        if self.unpenalised.has_intercept and not sparse.issparse(self.rows):
+            projection = cast(Projection, products.factors[0])
+            beta[:, 0] -= projection.means(theta * self.bank.scale)
         return beta
 
     def _with_room(self, width: int) -> Array:

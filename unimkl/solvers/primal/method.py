@@ -6,7 +6,6 @@ from typing import cast
 import numpy as np
 
 from unimkl.banks.linear import linear_part
-from unimkl.banks.tables import SparseTable
 from unimkl.certificate import judge
 from unimkl.fits import Separable
 from unimkl.fits.envelope import has_envelope
@@ -43,11 +42,12 @@ class ProximalNewton(Method):
         part = linear_part(problem.bank)
         if part is None or not has_envelope(problem.fit):
             return False
+        if not (problem.fit.smooth or problem.norm.has_weight_set(problem.M)):
+            return False  # a weight may be infinite, and its block then has no curvature at all
         widest, width = int(part.groups.sizes.max()), len(part.groups.items)
         if problem.norm.selects(problem.M):
             return _is_tractable(problem, widest, min(pricing.FIRST / problem.M, 1) * width)
-        sweepable = width < problem.n or isinstance(part.table, SparseTable)
-        return sweepable and _is_tractable(problem, widest, width)
+        return width < problem.n and _is_tractable(problem, widest, width)
 
     @solving()
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
@@ -66,9 +66,9 @@ class ProximalNewton(Method):
 
             theta = np.zeros(problem.M)
             theta[search.design.kernels] = found.theta
-            beta = search.design.beta(found.w)
             alpha = fit.feasible(found.alpha) if fit.violation(found.alpha) else found.alpha
             products = problem.bank.products(alpha)
+            beta = search.design.beta(found.w, theta, products)
             certificate = judge(problem, products, theta, beta)
             memory = Memory.after(attempt.memory, problem, search, products.forms, theta)
             log.add(Candidate(products.alpha, theta, beta, certificate, products, memory=memory))
