@@ -99,7 +99,8 @@ def _check_kernel(bank: Bank, m: int, products: Products) -> None:
         return
     alone = np.eye(1, bank.M, m)[0]
     for rows in in_time(_blocks(bank, products)):
-        if not has_cholesky(bank.block(m, rows), bank.evidence.excused[m] + _floor(bank, alone)):
+        block = bank.upper(alone) if len(rows) == bank.n else bank.block(m, rows)
+        if not has_cholesky(block, bank.evidence.excused[m] + _floor(bank, alone)):
             raise indefinite(bank.names[m], bank.block(m, rows) / bank.scale[m])
     if _fits(bank):
         bank.memo["definite", m] = True
