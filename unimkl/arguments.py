@@ -1,11 +1,12 @@
 """Checks on the values that users pass. Each returns the value in its plain type."""
 
 import math
-from numbers import Real
+from numbers import Integral, Real
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
 
 from unimkl.arrays import Array
 
@@ -66,3 +67,12 @@ def _real(value: object) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     return float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+
+
+def seed_of(random_state: object) -> int:
+    """A whole number stands for itself. Anything else that scikit-learn takes draws one."""
+    if isinstance(random_state, Integral) and random_state >= 0:  # type: ignore[operator]
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))

@@ -1,6 +1,7 @@
 """Names for array types and for the limits of a double, and ragged lists of indices."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,11 @@ class Segments:
     @property
     def sizes(self) -> Indices:
         return np.diff(self.starts)
+
+    @property
+    def spans(self) -> list[slice]:
+        """Where each list lies among the items."""
+        return [slice(*ends) for ends in pairwise(self.starts.tolist())]
 
     def totals(self, values: Array) -> Array:
         """The sum over each list of the values at its items."""

@@ -39,6 +39,7 @@ class Certificate:
         infeasibility: How far alpha is from its bounds and its sum, relative to its own size.
         weight_gap: The relative slack between the norm and its dual; 0 if theta suits alpha.
         definiteness: Whether the kernels were proved to be positive semidefinite.
+        approximated: Whether they are low-rank stand-ins. The bounds then hold for those.
     """
 
     primal: float
@@ -47,6 +48,7 @@ class Certificate:
     infeasibility: float
     weight_gap: float
     definiteness: Definiteness = Definiteness.ASSUMED
+    approximated: bool = False
 
     @property
     def error(self) -> float:
@@ -128,7 +130,8 @@ def confirm(
         products = problem.bank.products(alpha)
     found = judged if judged and products is given else judge(problem, products, theta, beta)
     size = _size(problem, theta, found.primal, found.dual)
-    return replace(found, definiteness=establish(problem, products, theta, size, matrix))
+    definiteness = establish(problem, products, theta, size, matrix)
+    return replace(found, definiteness=definiteness, approximated=bool(problem.bank.errors.any()))
 
 
 def judge(problem: Problem, products: Products, theta: Array, beta: Array) -> Certificate:

@@ -1,5 +1,6 @@
 """Tables as users hold them: data frames of any library, arrays, sparse matrices and lists."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,12 @@ from typing import NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe, is_into_series, is_pandas_like_dataframe
+from narwhals.dependencies import (
+    is_into_dataframe,
+    is_into_series,
+    is_pandas_like_dataframe,
+    is_pandas_like_series,
+)
 from narwhals.dtypes import DType
 from scipy import sparse
 
@@ -195,6 +201,22 @@ def take_rows(X: Data, rows: Indices) -> Data:
     if is_frame(X) or is_into_series(X):
         return nw.from_native(X, eager_only=True, allow_series=True)[rows].to_native()
     return X[rows] if hasattr(X, "__getitem__") else np.asarray(X)[rows]
+
+
+def stacked(parts: list[Data]) -> Data:
+    """Tables of one kind, one above the other."""
+    if len(parts) == 1:
+        return parts[0]
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts, format="csr")
+    if is_pandas_like_dataframe(parts[0]) or is_pandas_like_series(parts[0]):
+        return sys.modules[type(parts[0]).__module__.partition(".")[0]].concat(parts)
+    return np.concatenate(parts)
+
+
+def is_lazy(X: object) -> bool:
+    """Whether it is a Dask array, frame or series."""
+    return hasattr(type(X), "__dask_graph__")
 
 
 def _rectangular(items: Sequence[object]) -> bool:

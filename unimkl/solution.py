@@ -55,6 +55,8 @@ class Solution:
         coefficients: None, unless rounded kernels were repaired. Then the model on the kernels as
             they were given is f = Σ_m theta_m K_m coefficients[m] + intercept.
         covariate_coef: None, unless the problem has covariates Z. Then f gains Z @ covariate_coef.
+        approximated: Whether `rank` replaced some kernel. Everything here then speaks of the
+            kernels that the bank holds.
     """
 
     alpha: Array = field(repr=False)
@@ -70,6 +72,7 @@ class Solution:
     coefficients: Array | None = field(default=None, repr=False)
     labels: Labels = field(default=None, repr=False)
     covariate_coef: Array | None = field(default=None, repr=False)
+    approximated: bool = False
 
     def decision_function(
         self, grams: Sequence[ArrayLike] | Array, covariates: ArrayLike | None = None

@@ -19,6 +19,7 @@ from unimkl.banks.linear import ColumnGroups, column_groups
 from unimkl.banks.low_rank import LowRank
 from unimkl.banks.part import Part
 from unimkl.banks.radial import RadialFamily
+from unimkl.banks.sizes import MOST_ROWS, too_many_rows
 from unimkl.banks.stored import Stored
 from unimkl.kernels import FeatureKernel, Kernel, Linear, tiles
 from unimkl.kernels.columns import Rows
@@ -86,7 +87,7 @@ def as_column_groups(kernels: Sequence[Kernel], X: Data, budget: float) -> Colum
 def allot(groups: list[Group], budget: float) -> tuple[Allotment, ...]:
     n = groups[0].A.shape[0]
     plan = _Plan(n, 8 * _count(groups) * n**2 > budget, groups, budget)
-    for form in (_as_features, _as_families, _matrix_free, _as_matrices):
+    for form in (_as_features, _within_reach, _as_families, _matrix_free, _as_matrices):
         plan = form(plan)
     return plan.allotments
 
@@ -141,6 +142,14 @@ def _densified(group: Group, budget: float) -> Group:
     A = compact(group.A, group.A)[0]
     dense = A.shape[0] * A.shape[1] <= min(_DENSE_ENOUGH * A.nnz, budget / 8) and A.shape[1] > 2
     return replace(group, A=A.toarray()[:, 1:].copy()) if dense else group
+
+
+def _within_reach(plan: _Plan) -> _Plan:
+    for group in plan.groups if plan.n > MOST_ROWS else ():
+        for kernel in group.kernels:
+            if not kernel.matrix_free:
+                raise too_many_rows(kernel, plan.n)
+    return plan
 
 
 def _as_families(plan: _Plan) -> _Plan:

@@ -98,6 +98,14 @@ class Bank:
         return self.collect([part.peaks * part.precision for part in self.parts])
 
     @cached_property
+    def errors(self) -> Array:
+        """The share of each kernel's trace that a low rank has lost."""
+        pairs = zip(self.parts, self.members, strict=True)
+        return np.concatenate([np.zeros(len(own)) + part.errors for part, own in pairs])[
+            self._order
+        ]
+
+    @cached_property
     def evidence(self) -> Evidence:
         if self.raw_evidence is None:
             return Evidence(np.full(self.M, np.inf), self.n * SINGLE * self.peaks, np.zeros(self.M))

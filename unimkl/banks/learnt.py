@@ -118,7 +118,7 @@ class LearntKernel:
     def _sources(self) -> list["_Source"]:
         members: dict[Hashable, list[int]] = defaultdict(list)
         for m, kernel in self.kernels.items():
-            members[kernel.source(), m in self.support.prepared].append(m)
+            members[kernel.source(), id(self.support.prepared.get(m))].append(m)
         return [_Source(np.array(own), [self.kernels[m] for m in own]) for own in members.values()]
 
     @cached_property

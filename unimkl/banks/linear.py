@@ -16,7 +16,7 @@ from unimkl.banks.bank import Bank
 from unimkl.banks.low_rank import FeatureOperator
 from unimkl.banks.operators import Operator
 from unimkl.banks.part import Factor, Part
-from unimkl.banks.tables import DenseTable, FeatureTable, Summary, feature_table
+from unimkl.banks.tables import DenseTable, FeatureTable, SparseTable, Summary, feature_table
 from unimkl.frames import NamedColumns, table
 from unimkl.kernels import Kernel, tiles
 from unimkl.kernels.columns import check_table, selections
@@ -178,7 +178,7 @@ class WeightedColumns(Operator):
 
     @cached_property
     def sparse_features(self) -> sparse.csr_array | None:
-        if isinstance(self.table, DenseTable):
+        if not isinstance(self.table, SparseTable):
             return None
         X = self.table.rows(np.arange(self.table.shape[0]), self.columns)
         X.data *= np.sqrt(self.weights)[X.indices]

@@ -83,6 +83,8 @@ class Part(ABC):
     fused = False
     #: The typical error of an entry, relative to the largest on the diagonal.
     precision: float = 0.0
+    #: The share of each kernel's trace that a low rank has lost.
+    errors: Array | float = 0.0
     #: The bytes that K_theta may take.
     budget: float = 0.0
     #: Whether `precise_products` are any better than `products`.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from unimkl.arguments import number
+from unimkl.arguments import number, seed_of, whole
 from unimkl.arrays import Array, Data
 from unimkl.banks.allotment import Allotment, allot, as_column_groups
 from unimkl.banks.bank import Bank
@@ -16,8 +16,11 @@ from unimkl.banks.evidence import Evidence, examine
 from unimkl.banks.groups import by_source
 from unimkl.banks.names import KernelNames, LinearNames
 from unimkl.banks.normalisation import check_normalisation, normalised
+from unimkl.banks.nystroem import needs_rank, nystroem, row_shards
+from unimkl.banks.sizes import check_rows
 from unimkl.banks.stored import Stored
 from unimkl.banks.validation import inspect, irregular
+from unimkl.frames import is_lazy
 from unimkl.kernels import Kernel, spherical, tiles
 from unimkl.kernels.columns import Rows
 from unimkl.parameters import is_ours
@@ -34,17 +37,30 @@ def kernel_bank(
     normalize: str | None = None,
     sample_weight: ArrayLike | None = None,
     cache_size: float = 2000,
+    rank: int | None = None,
+    random_state: int | np.random.RandomState | None = 0,
 ) -> Bank:
     """The kernels on the rows of X, each held in the fastest form that fits `cache_size` MB.
 
     `normalize` is "multiplicative", "spherical", "trace" or None. It is learnt from X, with each
     row counted `sample_weight` times.
+
+    With `rank`, each kernel is replaced by at most that many features, from landmarks that
+    `random_state` draws. `bank.errors` says what that loses. X may then be a memory-mapped array,
+    or a Dask array or frame. The bank may read X at any time, so X must not change.
     """
     check_normalisation(normalize, ("multiplicative", "spherical", "trace"))
     kernels = checked_kernels(kernels)
     budget = MEGABYTE * number("cache_size", cache_size, 0, np.inf, "(]")
     M = len(kernels)
-    if normalize != "spherical" and (part := as_column_groups(kernels, X, budget)):
+    if rank is not None:
+        kernels = copies(kernels)
+        used = [spherical(k) for k in kernels] if normalize == "spherical" else kernels
+        low = nystroem(used, row_shards(X), whole("rank", rank), seed_of(random_state), budget)
+        bank = Bank([low], [np.arange(M)], KernelNames(kernels), np.ones(M), Evidence.definite(M))
+    elif is_lazy(X):
+        raise needs_rank()
+    elif normalize != "spherical" and (part := as_column_groups(kernels, X, budget)):
         bank = Bank([part], [np.arange(M)], LinearNames(kernels), np.ones(M), Evidence.definite(M))
     else:
         bank = _allotted(copies(kernels), X, normalize, budget)  # the caller's may change
@@ -52,6 +68,7 @@ def kernel_bank(
 
 
 def _allotted(kernels: list[Kernel], X: Data, normalize: str | None, budget: float) -> Bank:
+    check_rows(kernels, X)
     groups = by_source([spherical(k) for k in kernels] if normalize == "spherical" else kernels, X)
     allotments = allot(groups, budget)
     evidence = Evidence.definite(len(kernels))

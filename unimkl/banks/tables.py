@@ -39,9 +39,9 @@ class FeatureTable(ABC):
     shape: tuple[int, int]
     size: int
 
-    @abstractmethod
     def summary(self, weight: Array) -> Summary:
-        """From one read."""
+        """From one read. Only a table of all the examples needs one."""
+        raise NotImplementedError
 
     @abstractmethod
     def project(self, alpha: Array) -> Array:

@@ -56,6 +56,11 @@ class FittedAttributes(BaseEstimator):
         return self._fitted.scales.copy()
 
     @property
+    def kernel_errors_(self) -> Array:
+        errors = self._fitted.errors
+        return np.zeros(len(self._fitted.scales)) if errors is None else errors.copy()
+
+    @property
     def kernel_weights_(self) -> Array:
         weights = np.array([solution.theta for solution in self._fitted.solutions])
         return weights[0] if len(weights) == 1 else weights

@@ -1,9 +1,10 @@
 """What the estimators share: data is `Posed`, solved, and kept as one `Fitted` record."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
@@ -11,12 +12,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import Tags
 
-from unimkl.arguments import number, row_weights
+from unimkl.arguments import number, row_weights, seed_of, whole
 from unimkl.arrays import Array, Data
 from unimkl.banks import Bank
 from unimkl.banks.names import KernelNames
 from unimkl.banks.normalisation import check_normalisation
+from unimkl.banks.nystroem import needs_rank
 from unimkl.banks.planning import checked_kernels, copies
+from unimkl.banks.sizes import check_rows
 from unimkl.estimators.attributes import FittedAttributes
 from unimkl.estimators.batches import batch_of, solve_together
 from unimkl.estimators.computed import (
@@ -26,25 +29,30 @@ from unimkl.estimators.computed import (
     fitted_kernels,
     lie_far,
 )
-from unimkl.estimators.covariates import covariate_values
 from unimkl.estimators.fitted import Fitted
 from unimkl.estimators.inputs import Layout, new_rows, training_rows
 from unimkl.estimators.posed import Posed
 from unimkl.estimators.precomputed import Precomputed
+from unimkl.estimators.sight import Sight, in_memory
 from unimkl.estimators.stack import as_stack
 from unimkl.estimators.targets import Coding, Targets
 from unimkl.estimators.tasks import Setting, solve_separately, warn_if_any_short
 from unimkl.estimators.unsupplied import require_supplied
-from unimkl.kernels import Kernel
+from unimkl.frames import is_lazy
+from unimkl.kernels import Gaussian, Kernel
 from unimkl.kernels.columns import Columns
+from unimkl.kernels.tiles import spans
 from unimkl.labels import aligned
 from unimkl.losses import JointLoss, Loss
 from unimkl.norms import LpWeights, Regulariser
 from unimkl.problem import Problem
 from unimkl.runtime import Deadline, until
+from unimkl.runtime.bars import showing
 from unimkl.solution import Solution
 from unimkl.solvers.methods import Options, run, warn_if_short
 from unimkl.solvers.weights import WeightStep
+
+_MAPPED_ROWS = 100_000  # of a memory-mapped X, that are converted and predicted at once
 
 
 @dataclass(repr=False, eq=False)
@@ -62,13 +70,17 @@ class BaseMKL(FittedAttributes):
         method: As in `solve`, and so are `tol`, `interleaved`, `backend`, `max_iter` and
             `verbose`.
         time_limit: Seconds for the whole of `fit`. With no model by then, it raises `TimeoutError`.
-        cache_size: The megabytes that kernel values may take.
+        rank: Replace each kernel by at most this many features, so that time and memory are linear
+            in the rows. X may then be a memory-mapped array, or a Dask array or frame.
+        random_state: Draws the landmarks of `rank`.
+        cache_size: The megabytes that kernel values may take, on each Dask worker.
         n_jobs: joblib workers for folds, and for tasks with their own kernel weights.
 
     Attributes:
         kernel_weights_: theta, on the normalised kernels: (M,), or (tasks, M) if not `joint`.
         kernel_scales_: The factors that normalisation put on the kernels.
         kernels_: The kernels, with the widths and origins that they took from the training rows.
+        kernel_errors_: The share of each kernel's trace that `rank` has lost.
         kernel_names_: A name for each kernel.
         support_, dual_coef_, intercept_: As in `SVC`, with a row for each task.
         covariate_coef_: The covariates' coefficients, in the units of X and of the decision
@@ -89,6 +101,8 @@ class BaseMKL(FittedAttributes):
     backend: str = "clarabel"
     max_iter: int | None = None
     time_limit: float | None = None
+    rank: int | None = None
+    random_state: int | np.random.RandomState | None = 0
     cache_size: float = 2000
     n_jobs: int | None = None
     verbose: bool = False
@@ -101,7 +115,7 @@ class BaseMKL(FittedAttributes):
 
     def fit(self, X: Data, y: Data = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the kernel weights and the model. A weight counts as that many copies of a row."""
-        with self._time_limit():
+        with self._time_limit(), showing(self._options().verbose, "kernels"):
             self._forget()
             self._record = self._solve(self._pose(X, y, sample_weight))
         return self
@@ -117,7 +131,8 @@ class BaseMKL(FittedAttributes):
     def bank(self, X: Data) -> Bank:
         """The kernels on the training rows X, with the widths and scales that `fit` found."""
         spherical = "spherical" if self.normalize == "spherical" else None
-        bank = self._fitted.source.bank(self._new_rows(X), spherical, None, self.cache_size)
+        rows = X if is_lazy(X) else self._new_rows(X)
+        bank = self._fitted.source.bank(rows, spherical, None, self.cache_size)
         return bank.rescaled(self._fitted.scales)
 
     def contributions(self, X: Data) -> Array:
@@ -126,7 +141,7 @@ class BaseMKL(FittedAttributes):
         Their sum over axis 1, plus `intercept_` and any `Z @ covariate_coef_.T`, is the decision
         function.
         """
-        return self._fitted.contributions(self._new_rows(X))
+        return self._by_rows(X, Fitted.contributions, (self._fitted.source.M,))
 
     def learnt_kernel(self, X: Data, Z: Data = None) -> Array | float:
         """The matrix of Σ_m theta_m k_m(X[i], Z[j]), or one for each task if not `joint`.
@@ -178,21 +193,40 @@ class BaseMKL(FittedAttributes):
         number("cache_size", self.cache_size, 0, np.inf, "(]")
         loss = self._loss()
         norm = LpWeights(cast(float, self.p)) if self.norm is None else self.norm
-        rows, layout = self._training_rows(X)
-        y, sample_weight = self._aligned(rows, y, sample_weight)
-        Z = None if layout.covariates is None else covariate_values(rows, layout.covariates)
-        targets = self._targets(y, row_weights(sample_weight, rows.shape[0]), Z)
         given = self._given_kernels()
-        linear = bool(given and all_linear(given)) and self.normalize != "spherical"
-        source = self._source(given, rows, layout, targets.weight)
+        sight = self._sight(X, given)
+        y, sample_weight = self._aligned(sight.rows, y, sample_weight)
+        targets = self._targets(y, row_weights(sample_weight, sight.n), sight.covariates)
+        source = self._source(given, sight, targets.weight)
         tasks = self._tasks(targets, loss, norm)
         tasks[0].check(source.M, self._options())
-        bank = source.bank(rows, self.normalize, targets.weight, self.cache_size)
-        names = KernelNames(copies(given)) if given and not linear else bank.names
-        if given and linear and self._shiftable and lie_far(bank, targets.weight):
-            source = Computed(fitted_kernels(given, rows, targets.weight, True), self.normalize)
-            bank = source.bank(rows, self.normalize, targets.weight, self.cache_size)
-        return Posed(rows, bank, tasks, layout, source, names, targets.coding)
+        bank = source.bank(sight.rows, self.normalize, targets.weight, self.cache_size)
+        names = KernelNames(copies(given)) if given and not self._in_place(given) else bank.names
+        if given and self._in_place(given) and self._shiftable and lie_far(bank, targets.weight):
+            source = Computed(
+                fitted_kernels(given, sight.rows, targets.weight, True), self.normalize
+            )
+            bank = source.bank(sight.rows, self.normalize, targets.weight, self.cache_size)
+        return Posed(sight.rows, bank, tasks, sight.layout, source, names, targets.coding)
+
+    def _sight(self, X: Data, given: list[Kernel] | None) -> Sight:
+        if self.rank is not None:
+            if self._precomputed:
+                raise ValueError("rank needs kernels that are computed from X, not 'precomputed'.")
+            rank, seed = whole("rank", self.rank), seed_of(self.random_state)
+            return Sight.of_sample(X, given, self.covariates, rank, seed)
+        if is_lazy(X):
+            raise needs_rank()
+        self._check_rows(X, given)
+        return Sight.of_all(*self._training_rows(X))
+
+    def _check_rows(self, X: Data, given: list[Kernel] | None) -> None:
+        if self.rank is None and not self._precomputed:
+            check_rows(given or [Gaussian()], X)
+
+    def _in_place(self, given: list[Kernel]) -> bool:
+        """Whether all are linear. They may be thousands, and their bank shows if any is to move."""
+        return self.rank is None and self.normalize != "spherical" and all_linear(given)
 
     def _solve(self, posed: Posed) -> Fitted:
         options = self._options()
@@ -240,19 +274,22 @@ class BaseMKL(FittedAttributes):
     def _aligned(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> list[Data]:
         """y and the weights in the order of the rows of precomputed kernels, if all have labels."""
         if not self._precomputed:
-            return [y, sample_weight]
+            return [in_memory(y), in_memory(sample_weight)]
         return aligned(as_stack(X).labels, y=y, sample_weight=sample_weight)
 
     def _source(
-        self, given: list[Kernel] | None, rows: Data, layout: Layout, weight: Array
+        self, given: list[Kernel] | None, sight: Sight, weight: Array
     ) -> Computed | Precomputed:
         if self._precomputed:
-            return Precomputed.of(rows, self.normalize == "spherical")
+            return Precomputed.of(sight.rows, self.normalize == "spherical")
+        weight = sight.weights_of_sample(weight)
         if given is None:
-            return Computed(default_kernels(rows, weight, layout.covariates), self.normalize)
-        if all_linear(given):  # they may be thousands, and their bank shows if any needs fitting
-            return Computed(copies(given), self.normalize)
-        return Computed(fitted_kernels(given, rows, weight, self._shiftable), self.normalize)
+            kernels = default_kernels(sight.sample, weight, sight.layout.covariates)
+        elif self._in_place(given):
+            kernels = copies(given)
+        else:
+            kernels = fitted_kernels(given, sight.sample, weight, self._shiftable)
+        return Computed(kernels, self.normalize, sight.rank, sight.seed)
 
     @property
     def _shiftable(self) -> bool:
@@ -266,9 +303,32 @@ class BaseMKL(FittedAttributes):
             return fitted.source.new_stack(X)
         return new_rows(X, fitted.source.kernels, fitted.layout, self)
 
-    def _decision_values(self, X: Data) -> Array:
-        """(rows,), or (rows, tasks)."""
-        return self._fitted.outputs(self._new_rows(X))
+    def _decision_values(self, X: Data, then: Callable[[Array], Array] = np.asarray) -> Array:
+        """`then` of them. They are (rows,), or (rows, tasks)."""
+        return self._by_rows(X, Fitted.outputs, (), then)
+
+    def _by_rows(
+        self,
+        X: Data,
+        evaluate: Callable[[Fitted, Data], Array],
+        shape: tuple[int, ...],
+        then: Callable[[Array], Array] = np.asarray,
+    ) -> Array:
+        """Lazily, if X is a Dask collection. `evaluate` gives this `shape` for each row and
+        task."""
+        if not is_lazy(X):
+            parts = (
+                [X[rows] for rows in spans(len(X), _MAPPED_ROWS)]
+                if isinstance(X, np.memmap)
+                else []
+            )
+            found = [evaluate(self._fitted, self._new_rows(part)) for part in parts or [X]]
+            return then(found[0] if len(found) == 1 else np.concatenate(found))
+        from unimkl.runtime.cluster import by_blocks
+
+        like = self._fitted.coding.shaped(np.zeros((1, *shape, len(self.intercept_))))
+        block = partial(copy.copy(self)._by_rows, evaluate=evaluate, shape=shape, then=then)
+        return by_blocks(block, X, then(like))
 
     def _learnt_matrix(self, X: Data, Z: Data) -> Array:
         if Z is not None and self._precomputed:

@@ -6,6 +6,7 @@ import numpy as np
 
 from unimkl.arrays import Array
 from unimkl.banks import Bank
+from unimkl.banks.nystroem import Nystroem
 from unimkl.definiteness import check_each
 from unimkl.estimators.tasks import Setting
 from unimkl.losses import Squared
@@ -13,6 +14,7 @@ from unimkl.norms import BlockLp, Regulariser
 from unimkl.norms.ball import Ball
 from unimkl.parameters import has_formula_of
 from unimkl.runtime import in_time, matmul
+from unimkl.runtime.bars import count_share
 from unimkl.solution import Solution
 from unimkl.solvers.methods import Options, accepted
 from unimkl.solvers.primal import ProximalNewton
@@ -25,6 +27,8 @@ _FINAL = 0.5  # of tol, which the batch is asked for before the certificate judg
 def batch_of(bank: Bank, tasks: Sequence[Setting], options: Options) -> Batch | None:
     """None unless the tasks differ only in y, C and p."""
     first = tasks[0]
+    if isinstance(bank.parts[0], Nystroem):
+        return None
     plain = options.method == "auto" and options.max_iter is None and first.covariates is None
     if len(tasks) < _MANY or not plain or type(first.loss) is not Squared:
         return None
@@ -77,6 +81,7 @@ def held_out_path(
         ball = _ball(task.at(point).norm, M)
         assert ball is not None
         w, _, solved = batch.solve(np.full(len(batch.y), point["C"]), ball, tol, w)
+        count_share(1.0)
         yield matmul(w, features) + batch.intercepts(w)[:, None] if solved.all() else None
 
 

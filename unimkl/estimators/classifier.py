@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,11 +68,7 @@ class Classification(ClassifierMixin, Supervised):
         return self._decision_values(X)
 
     def predict(self, X: Data) -> Array:
-        scores = self._decision_values(X)
-        if (indicator := self._fitted.coding.indicator) is not None:
-            return (scores > 0).astype(indicator)
-        chosen = np.where(scores > 0, 1, 0) if scores.ndim == 1 else scores.argmax(axis=1)
-        return self.classes_[chosen]
+        return self._decision_values(X, partial(_labels, self._fitted.coding))
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Data) -> Array:
@@ -81,13 +78,7 @@ class Classification(ClassifierMixin, Supervised):
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Data) -> Array:
         """Their logarithms. Those of classes against the rest are first scaled to sum to 1."""
-        scores = self._decision_values(X)
-        coding = self._fitted.coding
-        if coding.indicator is not None:
-            return log_expit(scores)
-        if scores.ndim == 1:
-            return log_expit(np.column_stack([-scores, scores]))
-        return log_softmax(scores if coding.competing else log_expit(scores), axis=1)
+        return self._decision_values(X, partial(_log_probabilities, self._fitted.coding))
 
     def score(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`."""
@@ -173,6 +164,21 @@ class MKLClassifier(Classification):
 
     p: float = 2.0
     C: float = 1.0
+
+
+def _labels(coding: Coding, scores: Array) -> Array:
+    if coding.indicator is not None:
+        return (scores > 0).astype(coding.indicator)
+    assert coding.classes is not None
+    return coding.classes[np.where(scores > 0, 1, 0) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+
+def _log_probabilities(coding: Coding, scores: Array) -> Array:
+    if coding.indicator is not None:
+        return log_expit(scores)
+    if scores.ndim == 1:
+        return log_expit(np.column_stack([-scores, scores]))
+    return log_softmax(scores if coding.competing else log_expit(scores), axis=1)
 
 
 def _classes(y: Array) -> Array:

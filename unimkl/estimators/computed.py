@@ -22,10 +22,12 @@ _FACTORS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)  # of the gamma SVC takes for 
 
 @dataclass(frozen=True, eq=False)
 class Computed:
-    """The counterpart of `Precomputed` for kernel objects."""
+    """The counterpart of `Precomputed` for kernel objects. `seed` draws the landmarks of `rank`."""
 
     kernels: list[Kernel]
     normalize: str | None
+    rank: int | None = None
+    seed: int = 0
 
     @property
     def M(self) -> int:
@@ -38,6 +40,8 @@ class Computed:
             normalize=normalize,
             sample_weight=weight,
             cache_size=cache_size,
+            rank=self.rank,
+            random_state=self.seed,
         )
 
     def support(self, weights: Array, rows: Data) -> Support:

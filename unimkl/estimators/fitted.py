@@ -5,7 +5,7 @@ needs only a default. Renaming a record or a field needs a migration in `unimkl.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -72,6 +72,7 @@ class Fitted:
         support: The training rows that prediction reads. Precomputed kernels need none.
         search: The scores from which C and p were chosen, if they were.
         coef: What the support rows multiply, if they are not the solutions' own.
+        errors: What `rank` lost of each kernel, if it was given.
     """
 
     layout: Layout
@@ -83,6 +84,7 @@ class Fitted:
     support: Support | None
     search: GridScores | None = None
     coef: Array | None = None
+    errors: Array | None = None
 
     def outputs(self, rows: Data) -> Array:
         """The decision values of checked rows: (rows,), or (rows, tasks)."""
@@ -95,6 +97,13 @@ class Fitted:
         """Each kernel's part of `outputs`: (rows, M), or (rows, M, tasks)."""
         terms = self._expansion.terms(rows).transpose(2, 0, 1)
         return self.coding.shaped(self.coding.scaled(terms))
+
+    def for_storage(self) -> "Fitted":
+        """A model on landmarks goes without alpha, which alone has an entry for each example."""
+        solutions = self.solutions
+        if self.errors is not None:
+            solutions = [replace(own, alpha=own.alpha[:0].copy()) for own in solutions]
+        return replace(self, names=list(self.names), solutions=solutions)
 
     def check(self) -> None:
         """Raise ValueError unless the parts agree in size, as those from a file may not."""

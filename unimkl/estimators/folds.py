@@ -19,6 +19,7 @@ from unimkl.estimators.targets import Coding
 from unimkl.frames import take_rows
 from unimkl.problem import Problem
 from unimkl.runtime import seconds_left
+from unimkl.runtime.bars import count_share
 from unimkl.solution import Solution, Status
 from unimkl.solvers.methods import Options, Outcome, continued, warn_if_short
 from unimkl.solvers.path import walk
@@ -65,7 +66,7 @@ class GridSearch:
         return [checked_score(scorer, model, *held_out) for model in self._models(posed)]
 
     def _models(self, posed: Posed) -> Iterator[BaseMKL]:
-        solve = partial(_solve_in_time, self.estimator._options())
+        solve = partial(_solve_in_time, self.estimator._options(), 1 / len(posed.tasks))
         paths = [walk(task.on(posed.bank), self.Cs, self.ps, None, solve) for task in posed.tasks]
         _, fixed_norm = next(iter(paths[0]))  # the key of a norm that is not searched over
         for point in self.grid:
@@ -110,8 +111,13 @@ def _back_and_forth(grid: list[dict[str, float]]) -> list[int]:
     return sorted(range(len(grid)), key=keys.__getitem__)
 
 
-def _solve_in_time(options: Options, problem: Problem, last: Outcome | None) -> Outcome:
-    """A grid point that was cut short would be scored unfairly, so it ends the search."""
+def _solve_in_time(
+    options: Options, share: float, problem: Problem, last: Outcome | None
+) -> Outcome:
+    """A grid point that was cut short would be scored unfairly, so it ends the search.
+
+    The problem is this `share` of a fit.
+    """
     outcome = continued(problem, options, last)
     solution = outcome.solution
     if solution.status == Status.TIME_LIMIT or seconds_left() <= 0:
@@ -120,4 +126,5 @@ def _solve_in_time(options: Options, problem: Problem, last: Outcome | None) -> 
             "use a smaller grid or fewer folds."
         )
     warn_if_short(solution, options.tol)
+    count_share(share)
     return outcome

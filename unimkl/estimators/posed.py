@@ -8,6 +8,7 @@ import numpy as np
 from unimkl.arrays import Array, Data
 from unimkl.banks import Bank
 from unimkl.banks.linear import ColumnGroups, linear_part
+from unimkl.banks.nystroem import Nystroem
 from unimkl.estimators.computed import Computed
 from unimkl.estimators.expansion import alphas, largest_weights, rows_needed
 from unimkl.estimators.fitted import Fitted
@@ -42,8 +43,10 @@ class Posed:
         if not isinstance(self.source, Computed):
             return model
         weights = largest_weights(solutions) * scales
+        if isinstance(part := linear_part(self.bank), Nystroem):
+            return _on_landmarks(model, part, weights)
         needed, alpha = rows_needed(solutions), alphas(solutions)
-        if (part := linear_part(self.bank)) is not None and len(alpha) < len(needed):
+        if part is not None and len(alpha) < len(needed):
             support = self._as_vectors(part, alpha, weights)
             return replace(model, support=support, coef=np.eye(len(alpha)))
         return replace(model, support=self.source.support(weights, take_rows(self.rows, needed)))
@@ -54,3 +57,19 @@ class Posed:
         held = ColumnSet(part.positions[columns], part.table.project(alpha)[:, columns])
         shape = len(alpha), self.rows.shape[1]
         return Support(len(alpha), Excerpt(self.layout.labels or [], shape, [held]), {})
+
+
+def _on_landmarks(model: Fitted, part: Nystroem, weights: Array) -> Fitted:
+    """Each kernel's landmarks are its support. Those of a lower rank repeat one, to no effect."""
+    features = part.table.features
+    raw = features.coefficients(part.table.project(alphas(model.solutions)))
+    count = int(features.groups.sizes.max())
+    coef = np.zeros((len(weights), len(raw), count))
+    prepared = {}
+    for m in np.flatnonzero(weights).tolist():
+        own = features.landmarks[m]
+        coef[m, :, : own.rank] = raw[:, features.groups[m]]
+        prepared[m] = own.rows[np.minimum(np.arange(count), own.rank - 1)]
+    return replace(
+        model, support=Support(count, None, prepared), coef=coef, errors=np.array(part.errors)
+    )

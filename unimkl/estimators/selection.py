@@ -22,8 +22,10 @@ from unimkl.estimators.regressor import MKLRegressor, Regression
 from unimkl.estimators.scoring import Scorer
 from unimkl.estimators.stack import KernelStack
 from unimkl.estimators.targets import checked_targets
-from unimkl.estimators.workers import spread
+from unimkl.estimators.workers import as_they_come
+from unimkl.frames import is_lazy
 from unimkl.labels import aligned
+from unimkl.runtime.bars import count_fits, showing
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -62,9 +64,13 @@ class Selection(BaseMKL):
         """Choose C and p, and fit. `groups` goes to the splitter."""
         with self._time_limit():
             self._forget()
-            search = self._choose(X, y, sample_weight, groups)
-            fitted = self._plain_estimator()._solve(self._pose_at(search, X, y, sample_weight))
-            self._record = replace(fitted, search=search)
+            search, folds = self._search_of(X, y, sample_weight, groups)
+            fits = len(folds) * len(search.grid) + 1
+            with showing(self._options().verbose, "cross-validation", fits):
+                scores = _scores(search, folds, self.n_jobs)
+                fitted = search.estimator._solve(self._pose_at(scores, X, y, sample_weight))
+                count_fits(fits)
+            self._record = replace(fitted, search=scores)
         return self
 
     def _pose(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> Posed:
@@ -81,7 +87,15 @@ class Selection(BaseMKL):
         parameters = self.get_params(deep=False).items()
         return self._plain(**{k: v for k, v in parameters if hasattr(self._plain, k)})
 
-    def _choose(self, X: Data, y: Data, weight: Data, groups: Data) -> GridScores:
+    def _search_of(
+        self, X: Data, y: Data, weight: Data, groups: Data
+    ) -> tuple[GridSearch, list[tuple[Indices, Indices]]]:
+        if is_lazy(X):
+            raise ValueError(
+                "Cross-validation needs X in memory or memory-mapped. Tune on a sample of a Dask "
+                "collection, and fit all of it with the plain estimator."
+            )
+        self._check_rows(X, self._given_kernels())
         Cs = _axis("Cs", self.Cs, 0, "()")
         ps = _axis("ps", self.ps, 1, "[]") if self.norm is None else None
         if isinstance(self.scoring, list | tuple | set | dict):
@@ -92,13 +106,8 @@ class Selection(BaseMKL):
                 "Pass joint=False too."
             )
         sample, folds = self._split(X, y, weight, groups)
-        search = GridSearch(
-            self._plain_estimator(), self.scoring, Cs, ps, sample, bool(self.per_target)
-        )
-        scores = np.array(spread(GridSearch.scores, search, folds, self.n_jobs))
-        if np.isnan(scores.mean(axis=0)).all(axis=0).any():
-            raise ValueError("Every mean score is NaN: the score is undefined on some fold.")
-        return GridScores(search.grid, scores)
+        quiet = self._plain_estimator().set_params(verbose=False)
+        return GridSearch(quiet, self.scoring, Cs, ps, sample, bool(self.per_target)), folds
 
     def _split(
         self, X: Data, y: Data, weight: Data, groups: Data
@@ -168,6 +177,19 @@ class MKLRegressorCV(Selection, Regression):
     """`MKLRegressor` with C and p chosen by cross-validation. See `Selection`."""
 
     _plain = MKLRegressor
+
+
+def _scores(
+    search: GridSearch, folds: list[tuple[Indices, Indices]], n_jobs: int | None
+) -> GridScores:
+    each = []
+    for found in as_they_come(GridSearch.scores, search, folds, n_jobs):
+        each.append(found)
+        count_fits(len(each) * len(search.grid))
+    scores = np.array(each)
+    if np.isnan(scores.mean(axis=0)).all(axis=0).any():
+        raise ValueError("Every mean score is NaN: the score is undefined on some fold.")
+    return GridScores(search.grid, scores)
 
 
 def _plainly(values: Array) -> float | Array:

@@ -1,10 +1,11 @@
 """Independent jobs on shared data, through joblib."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from unimkl.runtime import Deadline, deadline, solving, threads, until
@@ -23,10 +24,19 @@ def spread(
 
     The workers keep the caller's deadline, warning filters and scikit-learn settings.
     """
+    return list(as_they_come(job, shared, items, n_jobs))
+
+
+def as_they_come(
+    job: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item], n_jobs: int | None
+) -> Iterable[Result]:
+    """`spread`, giving each result once it and those before it are there."""
     if len(items) == 1 or effective_n_jobs(n_jobs) == 1:
-        return [job(shared, item) for item in items]
+        return (job(shared, item) for item in items)
     parcel = _Parcel(shared)
-    return Parallel(n_jobs)(delayed(_alone)(job, parcel, item, deadline()) for item in items)
+    streams = get_active_backend()[0].supports_return_generator
+    parallel = Parallel(n_jobs, return_as="generator" if streams else "list")
+    return parallel(delayed(_alone)(job, parcel, item, deadline()) for item in items)
 
 
 @dataclass(eq=False)

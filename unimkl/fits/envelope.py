@@ -30,9 +30,14 @@ class Response(NamedTuple):
 
 
 def has_envelope(fit: DataFit) -> TypeGuard[Separable]:
-    if not isinstance(fit, Separable) or fit.total:
+    if not isinstance(fit, Separable):
         return False
     return fit.loss.states_slopes or (fit.loss.quadratic and fit.loss.states_derivatives)
+
+
+def first_width(fit: Separable) -> float:
+    """A kink starts as wide as the targets are spread."""
+    return 0.0 if fit.smooth else fit.scale.spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +47,8 @@ class Envelope:
     centre: Array
 
     @classmethod
-    def of(cls, fit: Separable) -> "Envelope":
-        """A kink starts as wide as the targets are spread."""
-        return cls(fit, 0.0 if fit.smooth else fit.scale.spread, np.zeros(fit.shape))
+    def of(cls, fit: Separable, width: float = 0.0) -> "Envelope":
+        return cls(fit, width, np.zeros(fit.shape))
 
     def about(self, t: Array, narrowing: float) -> "tuple[Envelope, Response]":
         """The envelope centred on its response at t, and the next response if no example

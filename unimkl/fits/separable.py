@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,18 @@ class Separable(KnownDomain):
         self.upper, self.lower = -costs * np.where(costs > 0, self.domain, 0.0)
         for array in (self.targets, self.costs, self.domain, self.lower, self.upper):
             array.flags.writeable = False
+
+    def __reduce__(self) -> tuple[type, tuple[Loss, Array, Array, Unpenalised]]:
+        return Separable, (self.loss, self.targets, self.costs, self.unpenalised)
+
+    def on(self, rows: slice) -> "Separable":
+        """The terms of some examples."""
+        if rows == slice(0, self.shape[1]):
+            return self
+        unpenalised = replace(self.unpenalised, basis=self.unpenalised.basis[rows])
+        return Separable(
+            self.loss, self.targets[:, rows].copy(), self.costs[:, rows].copy(), unpenalised
+        )
 
     @cached_property
     def baseline(self) -> float:

@@ -25,20 +25,19 @@ def decay(distances: Array, gamma: float) -> Array:
     return distances
 
 
-def power_of_two(powers: Array) -> Array:
-    """Overwrite C-contiguous `powers` below about 0, of either precision, with 2 to those
-    powers."""
-    if powers.dtype == np.float32:
-        _single_power_of_two(powers.reshape(-1))
+def power_of_two(powers: Array, out: Array) -> Array:
+    """2 to C-contiguous `powers` ≤ 0 of either precision, written to another array."""
+    if out.dtype == np.float32:
+        _single_power_of_two(powers.reshape(-1), out.reshape(-1))
     else:
-        _power_of_two(powers.reshape(-1), 1.0)
-    return powers
+        _power_of_two(np.minimum(powers, 0.0, out=out).reshape(-1), 1.0)
+    return out
 
 
 @compiled
-def _single_power_of_two(values: Array) -> None:
+def _single_power_of_two(powers: Array, values: Array) -> None:
     for i in range(len(values)):
-        power = max(values[i], _SINGLE_FLOOR)
+        power = min(max(np.float32(powers[i]), _SINGLE_FLOOR), np.float32(0))
         whole = np.rint(power)
         total = _SINGLE_SERIES[0]
         for n in range(1, len(_SINGLE_SERIES)):

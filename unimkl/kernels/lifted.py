@@ -29,15 +29,22 @@ class Lifted:
     """The rows (z, 1, ‖z‖²), in units where the kernel is 2 to the power of −‖x − z‖²."""
 
     rows: Array
+    origin: Array
+    unit: float
 
     @classmethod
     def of(cls, A: Array, gamma: float, precision: type) -> "Lifted | None":
-        rows: Array = np.empty((len(A), A.shape[1] + 2), precision)
-        with np.errstate(over="ignore", invalid="ignore"):
-            np.multiply(A - A.mean(axis=0), math.sqrt(gamma / math.log(2)), out=rows[:, :-2])
-            rows[:, -2] = 1
-            rows[:, -1] = sizes = squared_norms(rows[:, :-2])
-        return cls(rows) if sizes.mean() < _SPREAD[0] and sizes.max() < _SPREAD[1] else None
+        origin, unit = A.mean(axis=0), math.sqrt(math.log(2) / gamma)
+        rows = _lift(A, origin, unit, precision)
+        near = rows[:, -1].mean() < _SPREAD[0] and rows[:, -1].max() < _SPREAD[1]
+        return cls(rows, origin, unit) if near else None
+
+    def write_against(self, B: Array, out: Array) -> None:
+        """out = K(these rows, B). A row of B may lie anywhere: far away, its values vanish."""
+        others = _lift(B, self.origin, self.unit, self.rows.dtype.type)
+        left = self._left(slice(None))
+        for some in spans(len(left), math.prod(_TILE) // (2 * len(B) + 1) + 1):
+            power_of_two(left[some] @ others.T, out[some])
 
     def apply(self, index: Indices, coef: Array) -> Array:
         """coef @ K[index]."""
@@ -59,19 +66,32 @@ class Lifted:
 
         self._visit(index, add)
 
+    def _left(self, index: Indices | slice) -> Array:
+        own = self.rows[index]
+        return np.column_stack([2 * own[:, :-2], -own[:, -1], -own[:, -2]])
+
     def _visit(self, index: Indices, visitor: Callable[[slice, slice, Array], None]) -> None:
         """Each tile of K[index]. Threads have columns of their own."""
-        own = self.rows[index]
-        left = np.column_stack([2 * own[:, :-2], -own[:, -1], -own[:, -2]])
+        left = self._left(index)
         height, width = _TILE[0], min(_TILE[1], len(self.rows) // _STRIPS + 1)
 
         def task(part: int, parts: int) -> None:
             for columns in in_time(spans(len(self.rows), width)[part::parts]):
                 right = self.rows[columns].T
                 for some in spans(len(left), height):
-                    visitor(some, columns, power_of_two(left[some] @ right))
+                    powers = left[some] @ right
+                    visitor(some, columns, power_of_two(powers, np.empty_like(powers)))
 
         in_parallel(task, _COST * len(index) * len(self.rows))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _lift(A: Array, origin: Array, unit: float, precision: type) -> Array:
+    rows: Array = np.empty((len(A), A.shape[1] + 2), precision)
+    np.multiply(A - origin, 1 / unit, out=rows[:, :-2])
+    rows[:, -2] = 1
+    rows[:, -1] = squared_norms(rows[:, :-2])
+    return rows
 
 
 @compiled

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
+from unimkl.runtime.bars import pulse
+
 T = TypeVar("T")
 
 # A model that exists at the deadline still needs its certificate, which may take this much longer.
@@ -64,4 +66,5 @@ def in_time(items: Iterable[T]) -> Iterator[T]:
     for number, item in enumerate(items):
         if number:
             check_time()
+            pulse()
         yield item

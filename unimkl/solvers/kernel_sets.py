@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unimkl.banks.nystroem import Nystroem
 from unimkl.banks.part import CHEAP
 from unimkl.certificate import judge
 from unimkl.problem import Problem
@@ -39,6 +40,7 @@ class OnKernelSets(Method):
     def suits(self, problem: Problem) -> bool:
         dear = problem.M >= _SEVERAL and problem.bank.cost >= _DEAR * problem.n**2
         pays = (dear or problem.M >= _MANY) and problem.bank.cost >= CHEAP
+        pays &= not isinstance(problem.bank.parts[0], Nystroem)  # whose every read is of all
         return pays and problem.norm.selects(problem.M) and self.method.suits(problem)
 
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:

@@ -1,12 +1,10 @@
 """`solve`: one entry point to every method."""
 
-import contextlib
 import warnings
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from tqdm import tqdm
 
 from unimkl.arguments import number
 from unimkl.arrays import Array
@@ -15,6 +13,7 @@ from unimkl.certificate import confirm
 from unimkl.definiteness import Definiteness
 from unimkl.problem import Problem
 from unimkl.runtime import Deadline, until
+from unimkl.runtime.bars import showing
 from unimkl.solution import Solution, Status, public_offsets
 from unimkl.solvers.choice import choose
 from unimkl.solvers.inner import InnerSolver
@@ -124,16 +123,16 @@ def continued(
         )
     limit = options.max_iter or _MAX_ITER
     attempt = _first_attempt(problem, last, limit)
-    title = stages[0].method.name
-    with tqdm(desc=title, unit=" steps") if options.verbose else contextlib.nullcontext() as bar:
-        log = Log(options.tol, bar)
+    log = Log(options.tol)
+    with showing(options.verbose, stages[0].method.name):
         for method, most in stages:
             steps = min(attempt.steps, most or limit)
             status = _confirmed(method, problem, attempt._replace(steps=steps), log)
             attempt = Attempt(log.best.alpha, log.best.theta, limit - len(log.history))
             if status in _FINAL or attempt.steps <= 0:
                 break
-    return Outcome(_solution(problem, log, method.name, status), log.best.memory)
+    memory = log.best.memory if status == Status.OPTIMAL else None
+    return Outcome(_solution(problem, log, method.name, status), memory)
 
 
 def accepted(
@@ -210,6 +209,7 @@ def _solution(problem: Problem, log: Log, method: str, status: Status) -> Soluti
         coefficients=coefficients(problem.bank, alpha),
         labels=problem.bank.labels,
         covariate_coef=covariate_coef,
+        approximated=best.certificate.approximated,
     )
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from unimkl.arrays import Array
 from unimkl.banks import Products
 from unimkl.certificate import Certificate, confirm
 from unimkl.problem import Problem
 from unimkl.runtime import seconds_left
+from unimkl.runtime.bars import count_step
 from unimkl.solution import Record, Status
 
 _PATIENCE = 25  # iterations without progress
@@ -41,9 +41,8 @@ class Candidate:
 class Log:
     """The history and the best candidate of a solve, across all the methods that it tries."""
 
-    def __init__(self, tol: float, bar: tqdm | None = None) -> None:
+    def __init__(self, tol: float) -> None:
         self.tol = tol
-        self.bar = bar
         self.history: list[Record] = []
         self._started = time.perf_counter()
         self._best: Candidate | None = None
@@ -67,9 +66,7 @@ class Log:
     def note(self, primal: float, dual: float, gap: float) -> None:
         """Record a step, which need not have a candidate."""
         self.history.append(Record(time.perf_counter() - self._started, primal, dual, gap))
-        if self.bar is not None:
-            self.bar.set_postfix_str(f"gap {gap:.1e}", refresh=False)
-            self.bar.update()
+        count_step(gap)
 
     def confirm(self, problem: Problem) -> None:
         """Give the best candidate its whole certificate."""

@@ -1,6 +1,6 @@
 """The versioned state of an estimator, which files and pickles share."""
 
-from dataclasses import MISSING, fields, replace
+from dataclasses import MISSING, fields
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import TypedDict
@@ -27,7 +27,7 @@ class State(TypedDict):
 
 
 def state_of(model: BaseMKL, parameters: dict[str, object], encoder: Encoder) -> State:
-    fitted = model._record and replace(model._record, names=list(model._record.names))
+    fitted = model._record and model._record.for_storage()
     return State(
         format=FORMAT,
         version=VERSION,

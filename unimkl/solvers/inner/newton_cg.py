@@ -24,7 +24,9 @@ class NewtonCG(InnerSolver):
     """Suits a joint loss that has derivatives, and a smooth scalar one on a matrix-free kernel."""
 
     def suits(self, fit: DataFit, kernel: Operator) -> bool:
-        return fit.has_derivatives or (kernel.matrix_free and has_envelope(fit) and fit.smooth)
+        return fit.has_derivatives or (
+            kernel.matrix_free and has_envelope(fit) and fit.smooth and not fit.total
+        )
 
     def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
         fit = cast(Smooth, AsSmooth(fit) if has_envelope(fit) else fit)

@@ -91,7 +91,7 @@ class Descent:
 
     def _objective(self, at: Position) -> float:
         model = self.model
-        return model.response.value - self.sweeper.fall(at) + model.omega(at.w[None])
+        return model.value - self.sweeper.fall(at) + model.omega(at.w[None])
 
     def _extrapolate(self, history: Array) -> None:
         """Move to the mixture of the last positions whose own step is least, if it is lower."""
@@ -116,8 +116,8 @@ class Descent:
         for size in set(sizes.tolist()):
             blocks = lacking[sizes == size]
             rows = starts[blocks, None] + np.arange(size)
-            h, Q = np.linalg.eigh(hessian.blocks(model.design, rows))
-            values[rows] = np.maximum(h, size * np.finfo(model.design.rows.dtype).eps * h[:, -1:])
+            h, Q = np.linalg.eigh(self.sweeper.blocks(rows))
+            values[rows] = np.maximum(h, size * np.finfo(model.design.precision).eps * h[:, -1:])
             vectors[places[blocks, None] + np.arange(size**2)] = Q.reshape(len(blocks), -1)
         known[lacking] = True
         values = model.factor * values

@@ -4,101 +4,79 @@ Each feature is contiguous, and scaled as the bank scales its kernel. If there i
 dense features are centred, which changes nothing else.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array, Indices, Segments
 from unimkl.banks import Bank, Products
-from unimkl.banks.linear import Projection, linear_part
-from unimkl.banks.tables import ByColumn, DenseTable, FeatureTable, SparseTable
-from unimkl.fits.unpenalised import Unpenalised
+from unimkl.banks.linear import ColumnGroups, Projection
+from unimkl.banks.nystroem import Nystroem
+from unimkl.banks.tables import DenseTable, SparseTable
+from unimkl.fits import Separable
 from unimkl.kernels.columns import Rows
+from unimkl.runtime.shards import Here, Shards
+from unimkl.solvers.primal.matrices import DesignMatrix, HeldMatrix, LandmarkMatrix
 
 _ROOM = 16  # times the rows in use are reserved; memory that is not written costs nothing
 _MOST_ROOM = 2e8  # entries
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
-    """A coefficient vector w has an entry for each of the `rows`.
-
-    Attributes:
-        rows: A dense or CSR matrix with a column for each example.
-        groups: The rows of each of the `kernels`.
-        room: The array in which dense `rows` can grow.
-    """
+class Design(ABC):
+    """w has an entry for each unpenalised column, and then the entries `groups` for `kernels`."""
 
     bank: Bank
-    unpenalised: Unpenalised
+    fit: Separable
     kernels: Indices
-    rows: Rows
-    groups: Segments
-    room: Array | None = None
+    precision: type
 
-    @classmethod
-    def empty(cls, bank: Bank, unpenalised: Unpenalised, precision: type) -> "Design":
-        Z: Array = np.ascontiguousarray(unpenalised.columns[:, unpenalised.active].T, precision)
-        none = np.empty(0, np.intp)
-        return cls(bank, unpenalised, none, Z, Segments.of_sizes(none))
+    @abstractmethod
+    def matrices(self) -> Shards[DesignMatrix]: ...
+
+    @abstractmethod
+    def in_double_precision(self) -> "Design": ...
 
     @property
-    def width(self) -> int:
-        return self.rows.shape[0]
+    def part(self) -> ColumnGroups:
+        return cast(ColumnGroups, self.bank.parts[0])
+
+    @cached_property
+    def Z(self) -> Array:
+        unpenalised = self.fit.unpenalised
+        return np.ascontiguousarray(unpenalised.columns[:, unpenalised.active].T)
 
     @property
     def offsets(self) -> int:
-        """The number of unpenalised rows."""
-        return self.width - len(self.groups.items)
+        """The number of unpenalised entries."""
+        return self.fit.has_intercept + self.fit.unpenalised.rank
+
+    @cached_property
+    def groups(self) -> Segments:
+        groups = Segments.of_sizes(self.part.groups.sizes[self.kernels])
+        return Segments(groups.items + self.offsets, groups.starts)
+
+    @property
+    def width(self) -> int:
+        return self.offsets + len(self.groups.items)
 
     @cached_property
     def is_whole(self) -> bool:
         """Whether it has all the bank's kernels, in their order."""
         return np.array_equal(self.kernels, np.arange(self.bank.M))
 
-    @cached_property
-    def table(self) -> FeatureTable:
-        return SparseTable(self.rows.T) if sparse.issparse(self.rows) else ByColumn(self.rows)
-
-    def enlarged(self, kernels: Indices) -> "Design":
-        """With more kernels at the end. It takes over this design's `room`."""
-        part = linear_part(self.bank)
-        assert part is not None
-        new = part.groups.take(kernels)
-        factor = new.spread(np.sqrt(self.bank.scale[kernels]))
-        room = None
-        if isinstance(part.table, DenseTable):
-            origin = self.unpenalised.has_intercept * part.summary.sums[new.items] / part.n
-            room = self._with_room(self.width + len(factor))
-            rows = room[: self.width + len(factor)]
-            part.table.transpose(new.items, origin, factor, rows[self.width :])
-        else:
-            features = (part.table.rows(slice(None), new.items) * factor).T
-            rows = sparse.vstack([sparse.csr_array(self.rows), features], format="csr")
-        groups = Segments.of_sizes(np.concatenate([self.groups.sizes, new.sizes]))
-        return replace(
-            self,
-            kernels=np.concatenate([self.kernels, kernels]),
-            rows=rows,
-            groups=Segments(groups.items + self.offsets, groups.starts),
-            room=room,
-        )
-
-    def in_double_precision(self) -> "Design":
-        if self.rows.dtype == float:
-            return self
-        return Design.empty(self.bank, self.unpenalised, float).enlarged(self.kernels)
+    @property
+    def centred(self) -> bool:
+        free = self.fit.has_intercept and not self.fit.total
+        return free and not isinstance(self.part.table, SparseTable)
 
     def padded(self, w: Array) -> Array:
         """The coefficients of an earlier design, with zeros for the rows that have joined."""
         return np.hstack([w, np.zeros((len(w), self.width - w.shape[1]))])
-
-    def predictions(self, w: Array) -> Array:
-        used = np.flatnonzero(w.any(axis=0))
-        return self.table.expand(used, w[:, used])
 
     def squares(self, w: Array) -> Array:
         """‖w_m‖² for each kernel, over all the tasks."""
@@ -113,20 +91,86 @@ class Design:
         entries = w[self.groups.items], self.groups.items, self.groups.starts
         return sparse.csr_array(entries, (len(self.groups), self.width))
 
+    def coefficients(self, theta: Array, products: Products) -> Array:
+        """The w of the model K_theta alpha, for weights on all the bank's kernels."""
+        columns, _, factor = self._features(self.kernels)
+        own = (
+            products.factors[0].right[:, columns] * factor * self.groups.spread(theta[self.kernels])
+        )
+        return np.hstack([np.zeros((len(own), self.offsets)), own])
+
     def beta(self, w: Array, theta: Array, products: Products) -> Array:
-        """The unpenalised coefficients of the model K_theta alpha, whose features are not
-        centred."""
-        beta = np.zeros((len(w), 1 + self.unpenalised.rank))
-        beta[:, self.unpenalised.active] = w[:, : self.offsets]
-        if self.unpenalised.has_intercept and not sparse.issparse(self.rows):
-            projection = cast(Projection, products.factors[0])
-            beta[:, 0] -= projection.means(theta * self.bank.scale)
+        """The unpenalised coefficients of that model, whose features are not centred."""
+        beta = np.zeros((len(w), 1 + self.fit.unpenalised.rank))
+        beta[:, self.fit.unpenalised.active] = w[:, : self.offsets]
+        if self.centred:
+            beta[:, 0] -= cast(Projection, products.factors[0]).means(theta * self.bank.scale)
         return beta
+
+    def _features(self, kernels: Indices) -> tuple[Indices, Array, Array]:
+        """Their columns of the bank's table, and the origin and the factor of each."""
+        own = self.part.groups.take(kernels)
+        origin = self.centred * self.part.summary.sums[own.items] / self.part.n
+        return own.items, origin, own.spread(np.sqrt(self.bank.scale[kernels]))
+
+
+@dataclass(frozen=True, eq=False)
+class HeldDesign(Design):
+    """A copy of the working set's features. Dense `rows` grow inside the array `room`."""
+
+    rows: Rows = None
+    room: Array | None = None
+
+    @classmethod
+    def of(cls, bank: Bank, fit: Separable, kernels: Indices, precision: type) -> Self:
+        empty = cls(bank, fit, np.empty(0, np.intp), precision)
+        return replace(empty, rows=empty.Z).enlarged(kernels)
+
+    @cached_property
+    def matrix(self) -> HeldMatrix:
+        return HeldMatrix(self.rows)
+
+    def matrices(self) -> Shards[DesignMatrix]:
+        return Here(self.matrix, self.bank.n)
+
+    def in_double_precision(self) -> Design:
+        return self.of(self.bank, self.fit, self.kernels, np.float64)
+
+    def enlarged(self, kernels: Indices) -> Self:
+        """With more kernels at the end. It takes over this design's `room`."""
+        table = self.part.table
+        columns, origin, factor = self._features(kernels)
+        room = None
+        if isinstance(table, DenseTable):
+            room = self._with_room(self.width + len(factor))
+            rows = room[: self.width + len(factor)]
+            table.transpose(columns, origin, factor, rows[self.width :])
+        else:
+            features = (table.rows(slice(None), columns) * factor).T
+            rows = sparse.vstack([sparse.csr_array(self.rows), features], format="csr")
+        return replace(self, kernels=np.concatenate([self.kernels, kernels]), rows=rows, room=room)
 
     def _with_room(self, width: int) -> Array:
         if self.room is not None and width <= len(self.room):
             return self.room
         n = self.bank.n
-        room = np.empty((max(width, min(_ROOM * width, int(_MOST_ROOM / n))), n), self.rows.dtype)
+        height = max(width, min(_ROOM * width, int(_MOST_ROOM / n), self._most))
+        room: Array = np.empty((height, n), self.precision)
         room[: self.width] = self.rows
         return room
+
+    @property
+    def _most(self) -> int:
+        return self.offsets + len(self.part.groups.items)
+
+
+class LandmarkDesign(Design):
+    """All the kernels of a bank of low rank, read from its own shards."""
+
+    def matrices(self) -> Shards[DesignMatrix]:
+        shards = cast(Nystroem, self.part).table.shards
+        _, origin, factor = self._features(self.kernels)
+        return shards.map(LandmarkMatrix, shards.split(self.Z), origin, factor, self.precision)
+
+    def in_double_precision(self) -> Design:
+        return replace(self, precision=np.float64)

@@ -26,7 +26,7 @@ class Factorised(Ridge[Array]):
 
     def __init__(self, model: Model, combinations: Array | None = None) -> None:
         self.model = model
-        self.grams = model.hessian.gram(model.design)
+        self.grams = model.grams
         self.w = model.w if combinations is None else combinations @ model.w
         self.gradient = model.gradient if combinations is None else combinations @ model.gradient
         self.tasks = len(self.w)
@@ -37,7 +37,7 @@ class Factorised(Ridge[Array]):
         return Factorised(self.model, combinations) if self.shared else None
 
     def solve(self, theta: Array) -> RidgeSolution[Array]:
-        design, value = self.model.design, self.model.response.value
+        design, value = self.model.design, self.model.value
         weights = design.by_row(theta, 1.0)
         used = np.flatnonzero(weights)
         root = np.sqrt(weights[used])

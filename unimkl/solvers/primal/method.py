@@ -14,9 +14,10 @@ from unimkl.runtime import solving
 from unimkl.solution import Status
 from unimkl.solvers import pricing
 from unimkl.solvers.method import Attempt, Method
+from unimkl.solvers.primal.examples import Examples
 from unimkl.solvers.primal.minimiser import MOST_FEATURES, can_sweep
 from unimkl.solvers.primal.newton import descend
-from unimkl.solvers.primal.start import Memory, first_search
+from unimkl.solvers.primal.start import Memory, first_search, in_double_precision, selecting_ball
 from unimkl.solvers.progress import Candidate, Log, Trend
 from unimkl.solvers.weights import WeightStep
 
@@ -45,15 +46,15 @@ class ProximalNewton(Method):
         if not (problem.fit.smooth or problem.norm.has_weight_set(problem.M)):
             return False  # a weight may be infinite, and its block then has no curvature at all
         widest, width = int(part.groups.sizes.max()), len(part.groups.items)
-        if problem.norm.selects(problem.M):
+        if selecting_ball(problem) is not None:
             return _is_tractable(problem, widest, min(pricing.FIRST / problem.M, 1) * width)
         return width < problem.n and _is_tractable(problem, widest, width)
 
     @solving()
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
-        ball = problem.norm.ball(problem.M) if problem.norm.selects(problem.M) else None
-        search = first_search(problem, attempt, ball, log.tol)
-        fit = search.envelope.fit
+        ball = selecting_ball(problem)
+        search = first_search(problem, attempt, log.tol)
+        fit = cast(Separable, problem.fit)
         trend = Trend(problem.baseline)
         accuracy = _FINAL * log.tol
         unsure = search.theta is None and len(search.design.kernels) < problem.M
@@ -66,8 +67,8 @@ class ProximalNewton(Method):
 
             theta = np.zeros(problem.M)
             theta[search.design.kernels] = found.theta
-            alpha = fit.feasible(found.alpha) if fit.violation(found.alpha) else found.alpha
-            products = problem.bank.products(alpha)
+            alpha = search.examples.joined(Examples.alpha)
+            products = problem.bank.products(fit.feasible(alpha) if fit.violation(alpha) else alpha)
             beta = search.design.beta(found.w, theta, products)
             certificate = judge(problem, products, theta, beta)
             memory = Memory.after(attempt.memory, problem, search, products.forms, theta)
@@ -88,9 +89,10 @@ class ProximalNewton(Method):
                 if (setbacks := setbacks + 1) > _SETBACKS or found.error > log.tol:
                     return Status.STALLED
                 accuracy /= _TIGHTENING
-                search = (
-                    search.in_double_precision() if setbacks > 1 else replace(search, hessian=None)
-                )
+                if setbacks > 1 and search.design.precision is np.float32:
+                    search = in_double_precision(search, fit)
+                elif search.hessian is not None and not search.hessian.sampled:
+                    search = replace(search, hessian=None)
         return Status.MAX_ITER
 
 

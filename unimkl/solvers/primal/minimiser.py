@@ -6,14 +6,16 @@ once it has spent what the next would cost, so the total is at most a few times 
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from scipy import sparse
 
 from unimkl.arrays import Array
+from unimkl.banks.nystroem import Nystroem
 from unimkl.problem import Problem
 from unimkl.runtime import FLOPS_PER_READ, seconds_left
 from unimkl.solvers.primal.descent import Descent
+from unimkl.solvers.primal.design import HeldDesign
 from unimkl.solvers.primal.factorised import Factorised
 from unimkl.solvers.primal.model import Minimum, Model
 from unimkl.solvers.primal.sweeps import OnFeatures, OnGram
@@ -47,8 +49,14 @@ class Experience(NamedTuple):
 
 
 def can_sweep(problem: Problem, widest: int) -> bool:
-    one_smooth_task = problem.fit.shape[0] == 1 and problem.fit.smooth
-    return one_smooth_task and widest <= _WIDEST_BLOCK and problem.norm.ball(problem.M) is not None
+    one_smooth_task = problem.fit.shape[0] == 1 and problem.fit.smooth and not problem.fit.total
+    held = not isinstance(problem.bank.parts[0], Nystroem)
+    return (
+        held
+        and one_smooth_task
+        and widest <= _WIDEST_BLOCK
+        and problem.norm.ball(problem.M) is not None
+    )
 
 
 def minimise(model: Model, step: WeightStep, past: Experience) -> tuple[Minimum, Experience]:
@@ -90,7 +98,8 @@ class _Prices:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.width = model.design.width
-        self.length = model.design.table.size / self.width  # of a feature
+        self.matrix = cast(HeldDesign, model.design).matrix
+        self.length = self.matrix.table.size / self.width  # of a feature
 
     @property
     def gram(self) -> float:
@@ -98,9 +107,9 @@ class _Prices:
         if self.width > MOST_FEATURES:
             return math.inf
         products = self.length / _GRAM_FLOPS
-        if sparse.issparse(design.rows):
+        if sparse.issparse(self.matrix.rows):
             products = self.length**2 / design.bank.n * _SPARSE_PRODUCT
-        return self.model.hessian.missing(design) * self.width**2 * (products + _GRAM_ENTRY)
+        return self.model.hessian.missing(self.width) * self.width**2 * (products + _GRAM_ENTRY)
 
     def gram_pays(self, past: Experience) -> bool:
         saved = max(past.swept, past.swept_before) * (self.length - _GRAM_ENTRY * self.width)

@@ -11,10 +11,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from unimkl.arrays import Array
-from unimkl.fits.envelope import Response
 from unimkl.norms import Regulariser
 from unimkl.problem import Problem
+from unimkl.runtime.shards import Shards
 from unimkl.solvers.primal.design import Design
+from unimkl.solvers.primal.examples import Examples
 from unimkl.solvers.primal.hessian import Hessian
 
 _LEAST_CURVATURE = 1e-9  # of the unpenalised coefficients, relative to that of a typical loss
@@ -30,18 +31,19 @@ class Minimum(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """D is `factor` times the Hessian's. `theta` are the last weights on the working set, if any.
+    """D is `factor` times the Hessian's, L is `value`, and `theta` are any earlier weights.
 
     It is to be solved to the error `accuracy`, or to `forcing` times the first if that is more.
     """
 
     problem: Problem
     design: Design
+    examples: Shards[Examples]
     hessian: Hessian
     factor: float
     w: Array
     theta: Array | None
-    response: Response
+    value: float
     accuracy: float
     forcing: float
 
@@ -55,12 +57,22 @@ class Model:
         return norm if self.design.is_whole else norm.restricted(self.design.kernels)
 
     def omega(self, w: Array) -> float:
-        return self.norm.omega(self.design.squares(w) ** 0.5)
+        """The terms of (P) beside L: the regulariser, and that of a one-class loss's offset."""
+        return (
+            self.norm.omega(self.design.squares(w) ** 0.5) + self.problem.fit.total * w[:, 0].sum()
+        )
 
     @cached_property
     def gradient(self) -> Array:
         """X'α, which points downhill."""
-        return self.design.table.project(self.response.alpha)
+        gradient = self.examples.total(Examples.gradient)
+        gradient[:, 0] -= self.problem.fit.total
+        return gradient
+
+    @property
+    def grams(self) -> Array:
+        """The Hessians, but for `factor`."""
+        return self.hessian.gram(self.examples, self.design.width)
 
     @property
     def least_curvature(self) -> float:

@@ -7,14 +7,17 @@ import numpy as np
 
 from unimkl.arrays import Array
 from unimkl.banks.linear import linear_part
-from unimkl.banks.tables import DenseTable
+from unimkl.banks.nystroem import Nystroem
+from unimkl.banks.tables import SparseTable
 from unimkl.fits import Separable
-from unimkl.fits.envelope import Envelope
+from unimkl.fits.envelope import Envelope, first_width
 from unimkl.norms.ball import Ball
 from unimkl.problem import Problem
+from unimkl.runtime.shards import ByShard, Shards
 from unimkl.solvers import pricing
 from unimkl.solvers.method import Attempt
-from unimkl.solvers.primal.design import Design
+from unimkl.solvers.primal.design import Design, HeldDesign, LandmarkDesign
+from unimkl.solvers.primal.examples import Examples
 from unimkl.solvers.primal.newton import Search
 
 _GLIMPSE = 2500  # examples, which rank the kernels well enough for a first working set
@@ -51,7 +54,7 @@ class Memory:
         return cls(problem, search, s, theta, before)
 
     def serves(self, problem: Problem) -> bool:
-        fits = problem.norm.selects(problem.M) or self.search.design.is_whole
+        fits = selecting_ball(problem) is not None or self.search.design.is_whole
         return self.problem.bank is problem.bank and fits
 
     def enlarged(self, ball: Ball | None) -> Search:
@@ -59,63 +62,89 @@ class Memory:
         if ball is None:
             return search
         new = pricing.entering(ball, self.s, self.theta, search.design.kernels)
-        return search.on(search.design.enlarged(new)) if len(new) else search
+        return search.enlarged(new) if len(new) else search
 
 
-def first_search(problem: Problem, attempt: Attempt, ball: Ball | None, tol: float) -> Search:
-    """`ball` is that of a norm that selects kernels, for which there is a working set."""
+def selecting_ball(problem: Problem) -> Ball | None:
+    """That of a norm that selects kernels, if the design is to be a working set of them."""
+    working = problem.norm.selects(problem.M) and not isinstance(problem.bank.parts[0], Nystroem)
+    return problem.norm.ball(problem.M) if working else None
+
+
+def first_search(problem: Problem, attempt: Attempt, tol: float) -> Search:
     fit = cast(Separable, problem.fit)
-    envelope = Envelope.of(fit)
-    precision = _precision(problem, ball, tol)
+    ball = selecting_ball(problem)
+    precision = _precision(problem, tol)
     memory = attempt.memory
     if isinstance(memory, Memory) and memory.serves(problem):
-        search = replace(memory.enlarged(ball), envelope=envelope)
-        if np.dtype(precision) > search.design.rows.dtype:
-            search = search.in_double_precision()
-        return _extrapolated(search, memory, problem)
+        search = memory.enlarged(ball)
+        search = replace(search, w=_extrapolated(search, memory, problem), moves=())
+        if np.dtype(precision) > np.dtype(search.design.precision):
+            return in_double_precision(search, fit)
+        shares = _shares(fit, search.examples)
+        return replace(
+            search, examples=search.examples.map(Examples.at, search.w, shares, first_width(fit))
+        )
 
     kernels = np.arange(problem.M)
+    products = None if attempt.alpha is None else problem.bank.products(attempt.alpha)
     if ball is not None and (problem.M > pricing.FIRST or ball.groups is not None):
-        alpha = _glimpse(problem, envelope) if attempt.alpha is None else attempt.alpha
-        kernels = pricing.first_set(ball, problem.bank.products(alpha).forms, attempt.theta)
-    design = Design.empty(problem.bank, fit.unpenalised, precision).enlarged(kernels)
-    search = Search(design, envelope, np.zeros((fit.shape[0], design.width)), np.zeros(fit.shape))
-    if attempt.alpha is None or attempt.theta is None:
-        return search
-    theta = attempt.theta[kernels]
-    w = design.by_row(theta, 0.0) * design.table.project(attempt.alpha)
-    return replace(search, theta=theta).at(w)
+        forms = (products or problem.bank.products(_glimpse(fit))).forms
+        kernels = pricing.first_set(ball, forms, attempt.theta)
+    make = LandmarkDesign if isinstance(problem.bank.parts[0], Nystroem) else HeldDesign.of
+    design = make(problem.bank, fit, kernels, precision)
+    if products is None or attempt.theta is None:
+        return _search_on(design, fit, np.zeros((fit.shape[0], design.width)))
+    search = _search_on(design, fit, design.coefficients(attempt.theta, products))
+    return replace(search, theta=attempt.theta[kernels])
 
 
-def _precision(problem: Problem, ball: Ball | None, tol: float) -> type:
+def in_double_precision(search: Search, fit: Separable) -> Search:
+    again = _search_on(search.design.in_double_precision(), fit, search.w)
+    return replace(again, theta=search.theta, rows=search.rows)
+
+
+def _search_on(design: Design, fit: Separable, w: Array) -> Search:
+    matrices = design.matrices()
+    examples = matrices.map(Examples.of, _shares(fit, matrices), first_width(fit))
+    return Search(design, examples.map(Examples.at, w) if w.any() else examples, w)
+
+
+def _shares(fit: Separable, shards: Shards) -> ByShard:
+    return ByShard([fit.on(span) for span in shards.spans])
+
+
+def _precision(problem: Problem, tol: float) -> type:
     part = linear_part(problem.bank)
     assert part is not None
     sizes = problem.bank.sizes[problem.bank.sizes > 0]
+    ball = selecting_ball(problem)
     weight = problem.norm.even_weight(problem.M) if ball is None else 1 / ball.units.min()
     largest = (problem.bank.sizes / part.groups.sizes).max()
     conditioned = problem.costs.sum(axis=1).max() * weight * largest < _WELL_CONDITIONED
     in_range = ((_SINGLE_RANGE[0] < sizes) & (sizes < _SINGLE_RANGE[1])).all()
     single = conditioned and in_range and tol >= _LEAST_SINGLE_TOL and problem.fit.smooth
-    return np.float32 if single and isinstance(part.table, DenseTable) else float
+    return np.float32 if single and not isinstance(part.table, SparseTable) else np.float64
 
 
-def _glimpse(problem: Problem, envelope: Envelope) -> Array:
+def _glimpse(fit: Separable) -> Array:
     """The loss's downhill gradient at f = 0, on some of the examples."""
-    stride = max(problem.n // _GLIMPSE, 1)
-    alpha = np.zeros(problem.fit.shape)
-    rows = np.random.default_rng(0).permutation(problem.n)[::stride] if stride > 1 else slice(None)
-    seen = envelope.at(alpha).alpha[:, rows]
-    alpha[:, rows] = seen - problem.fit.has_intercept * seen.mean(axis=1, keepdims=True)
-    return alpha
+    n = fit.shape[1]
+    stride = max(n // _GLIMPSE, 1)
+    alpha = np.zeros(fit.shape)
+    rows = np.random.default_rng(0).permutation(n)[::stride] if stride > 1 else slice(None)
+    seen = Envelope.of(fit, first_width(fit)).at(alpha).alpha[:, rows]
+    alpha[:, rows] = seen - fit.has_intercept * seen.mean(axis=1, keepdims=True)
+    return alpha if not fit.total else fit.start(None)
 
 
-def _extrapolated(search: Search, memory: Memory, problem: Problem) -> Search:
-    """Along the line through the last two points of a path in log C."""
+def _extrapolated(search: Search, memory: Memory, problem: Problem) -> Array:
+    """w, along the line through the last two points of a path in log C."""
     last = memory.problem
     if memory.before is None or last.norm != problem.norm or memory.before.C == last.C:
-        return search
+        return search.w
     stride = np.log(problem.C / last.C) / np.log(last.C / memory.before.C)
     if not 0 < stride <= _LONGEST_STRIDE:
-        return search
+        return search.w
     w = search.w + stride * (search.w - search.design.padded(memory.before.w))
-    return search.at(np.where(search.w == 0, 0.0, w))
+    return np.where(search.w == 0, 0.0, w)

@@ -6,14 +6,17 @@ covariance updates (Friedman, Hastie and Tibshirani, 2010).
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks.tables import write_dots
 from unimkl.runtime import compiled
+from unimkl.runtime.shards import Here
 from unimkl.solvers.primal.blocks import BallNorm, Spectra, step, total_of
+from unimkl.solvers.primal.examples import Examples
+from unimkl.solvers.primal.matrices import HeldMatrix
 from unimkl.solvers.primal.model import Model
 
 
@@ -23,8 +26,18 @@ class Position(NamedTuple):
 
 
 class Sweeper(ABC):
+    """For a model of one task whose design is held here."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
+        examples = cast(Here[Examples], model.examples).content
+        assert examples.weights is not None
+        self.matrix = cast(HeldMatrix, examples.matrix)
+        self.alpha = examples.response.alpha[0]
+        self.weights = examples.weights[0]
+
+    def blocks(self, rows: Indices) -> Array:
+        return self.model.hessian.blocks(self.matrix.rows, self.weights, rows)
 
     @abstractmethod
     def position(self, w: Array) -> Position:
@@ -50,36 +63,35 @@ class Sweeper(ABC):
 class OnFeatures(Sweeper):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.alpha = model.response.alpha[0]
-        self.curvature = model.factor * model.hessian.curvature[0]
+        self.curvature = model.factor * self.weights
         self.inverse = 1 / np.where(self.curvature > 0, self.curvature, np.inf)
 
     def position(self, w: Array) -> Position:
-        change = self.model.design.predictions(w - self.model.w)[0]
+        change = self.matrix.predictions(w - self.model.w)[0]
         return Position(w[0].copy(), self.alpha - self.curvature * change)
 
     def sweep(self, order: Indices, at: Position, spectra: Spectra, norm: BallNorm) -> None:
-        X = self.model.design.rows
+        X = self.matrix.rows
         if isinstance(X, np.ndarray):
             _dense(X, self.curvature, order, *at, spectra, norm)
         else:
             _sparse(X.indptr, X.indices, X.data, self.curvature, order, *at, spectra, norm)
 
     def gradient(self, at: Position) -> Array:
-        return self.model.design.table.project(at.slope[None])[0]
+        return self.matrix.project(at.slope[None])[0]
 
     def fall(self, at: Position) -> float:
         linear = self.model.gradient[0] @ (at.w - self.model.w[0])
         return float(linear - self.inverse @ (self.alpha - at.slope) ** 2 / 2)
 
     def square(self, change: Array) -> float:
-        return float(self.curvature @ self.model.design.predictions(change[None])[0] ** 2)
+        return float(self.curvature @ self.matrix.predictions(change[None])[0] ** 2)
 
 
 class OnGram(Sweeper):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.gram = model.hessian.gram(model.design)[0]
+        self.gram = model.grams[0]
         self.factor = np.full(len(self.gram), model.factor)
 
     def position(self, w: Array) -> Position:

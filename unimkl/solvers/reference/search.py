@@ -20,6 +20,7 @@ from unimkl.formulations.programs.features import KernelFeatures, KernelModel
 from unimkl.formulations.programs.units import centres, guess_units, lone_weights, measure_units
 from unimkl.problem import Problem
 from unimkl.runtime import seconds_left
+from unimkl.runtime.bars import is_showing_steps
 from unimkl.solution import Status
 from unimkl.solvers.progress import Candidate, Log
 from unimkl.solvers.reference import polish
@@ -176,7 +177,7 @@ class _Search:
             settings["max_iter"] = self.iterations_left
         if seconds < np.inf:
             settings["time_limit"] = seconds
-        verbose = self.log.bar is not None
+        verbose = is_showing_steps()
         try:
             outcome = program.solve(self.backend, accuracy=accuracy, verbose=verbose, **settings)
         except cp.SolverError:

@@ -1,0 +1,159 @@
+"""Kernels of low rank in place of the given ones, in time and memory that are linear in n."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from unimkl.arrays import TINY, Data, Indices, Segments
+from unimkl.banks.groups import by_source
+from unimkl.banks.landmark_tables import FeatureMap, LandmarkTable, ShardedTable
+from unimkl.banks.landmarks import Landmarks, Sketch, sketch
+from unimkl.banks.linear import ColumnGroups
+from unimkl.frames import is_lazy, native, stacked, table, take_rows
+from unimkl.kernels import Kernel
+from unimkl.kernels.tiles import spans
+from unimkl.runtime import in_parallel, in_time, solving
+from unimkl.runtime.shards import Here, Shards
+
+# Landmarks, errors and sizes come from a sample of `_SAMPLE` rows, or so many for each landmark.
+_SAMPLE = 10_000
+_ROWS_PER_LANDMARK = 10
+# Values are held in double precision up to this many. Whitening magnifies their rounding by the
+# root of the least share of a diagonal entry that still earns a landmark.
+_DOUBLE = 3e7
+_FLOORS: dict[type, float] = {np.float64: 1e-10, np.float32: 1e-6}
+_MISSED = 100  # times the floor: what a row outside the sample must lack to be added to it
+_SEARCHES = 3
+_STRIP = 4096
+_MOST_FEATURES = 1e6
+
+
+class Nystroem(ColumnGroups):
+    """Linear kernels on the features of a `ShardedTable`."""
+
+    table: ShardedTable
+    precision = 1e-11  # of double precision, after whitening
+
+    def restricted(self, kept: Indices) -> ColumnGroups:
+        """They still share the whole table, since a copy would grow with n."""
+        fewer = Nystroem(self.table, self.groups.take(kept), self.summary, self.positions)
+        fewer.errors = np.asarray(self.errors)[kept]
+        return fewer
+
+
+def row_shards(X: Data) -> Shards[Data]:
+    if isinstance(X, Shards):
+        rows = X
+    elif is_lazy(X):
+        from unimkl.runtime.cluster import sharded
+
+        rows = sharded(X, stacked)
+    else:
+        X = X.tocsr() if sparse.issparse(X) else native(table(X))
+        rows = Here(X, X.shape[0] if X.shape else 0)
+    if not rows.n:
+        raise ValueError("X has no rows.")
+    return rows
+
+
+def needs_rank() -> ValueError:
+    return ValueError(
+        "X is a Dask collection, and exact kernels cannot be split by rows. Pass rank=, such as "
+        "rank=200, or X.compute()."
+    )
+
+
+def sample_of(n: int, rank: int, seed: int) -> Indices:
+    """The rows from which landmarks are drawn."""
+    count = min(n, max(_SAMPLE, _ROWS_PER_LANDMARK * rank))
+    return np.sort(np.random.default_rng(seed).choice(n, count, replace=False))
+
+
+def gathered(rows: Shards[Data], index: Indices) -> Data:
+    """These ascending rows of X."""
+    return stacked(rows.each(take_rows, rows.locate(index)))
+
+
+@solving()
+def nystroem(
+    kernels: Sequence[Kernel], rows: Shards[Data], rank: int, seed: int, budget: float
+) -> Nystroem:
+    """Each shard may keep `budget` bytes of values."""
+    n, most = rows.n, len(kernels) * min(rank, rows.n)
+    if most > _MOST_FEATURES:
+        raise ValueError(
+            f"{len(kernels):,} kernels of rank {rank:,} are too many features: at most "
+            f"{_MOST_FEATURES:,.0f} are allowed. Lower rank, or use fewer kernels."
+        )
+    precision = np.float64 if n * most <= _DOUBLE else np.float32
+    sample = sample_of(n, rank, seed)
+    sampled = gathered(rows, sample)
+    landmarks, errors, variances, peaks, squares = [], [], [], [], []
+    for m, kernel in enumerate(in_time(kernels)):
+        found, inside = _searched(
+            kernel, rows, sample, sampled, rank, _FLOORS[precision], [seed, m]
+        )
+        features = found.features[:, inside]
+        lost = 1 - np.vdot(features, features) / (found.diagonal[inside].sum() + TINY)
+        landmarks.append(found.landmarks)
+        errors.append(lost if found.diagonal.any() and lost > _FLOORS[precision] else 0.0)
+        variances.append(features.var(axis=1))
+        raw = np.linalg.pinv(found.landmarks.whitening)
+        squares.append(np.vecdot(raw @ (features @ features.T), raw) / features.shape[1])
+        peaks.append(np.abs(features).max(axis=1) ** 2)
+
+    groups = Segments.of_sizes([own.rank for own in landmarks])
+    features_of = FeatureMap(landmarks, groups, precision, np.concatenate(squares))
+    held = ShardedTable(rows.map(LandmarkTable, features_of, budget), features_of, sample)
+    summary = held.completed(np.ones(n), np.concatenate(variances), np.concatenate(peaks))
+    if not np.isfinite(summary.squares).all():
+        raise ValueError("The kernels have non-finite values (NaN or infinity). Rescale X.")
+    part = Nystroem(held, groups, summary, groups.items)
+    part.errors = np.array(errors)
+    return part
+
+
+def _searched(
+    kernel: Kernel, rows: Shards[Data], sample: Indices, sampled: Data, rank: int, floor: float,
+    seed: list[int],
+) -> tuple[Sketch, Indices | slice]:  # fmt: skip
+    """A sketch, and where the sample lies in it.
+
+    If the sample is explained with landmarks to spare, the kernel may be of low rank. Then all the
+    rows are searched for what the sample missed, such as a rare category.
+    """
+    pool = sample
+    found = sketch(kernel, _read(kernel, sampled), rank, floor, np.random.default_rng(seed))
+    for _ in range(_SEARCHES if len(sample) < rows.n else 0):
+        if not found.complete:
+            break
+        each = rows.each(_missed, found.landmarks, _MISSED * floor, len(sample))
+        missed = np.concatenate(
+            [own + span.start for own, span in zip(each, rows.spans, strict=True)]
+        )
+        if not len(missed):
+            break
+        pool = np.union1d(pool, missed[:: len(missed) // len(sample) + 1])
+        found = sketch(
+            kernel, _read(kernel, gathered(rows, pool)), rank, floor, np.random.default_rng(seed)
+        )
+    return found, slice(None) if pool is sample else pool.searchsorted(sample)
+
+
+def _read(kernel: Kernel, X: Data) -> Data:
+    return by_source([kernel], X)[0].A
+
+
+def _missed(X: Data, landmarks: Landmarks, share: float, most: int) -> Indices:
+    """Up to `most` rows of which the landmarks leave more than this share unexplained."""
+    lacks = np.zeros(X.shape[0], dtype=bool)
+
+    def task(part: int, parts: int) -> None:
+        for some in in_time(spans(len(lacks), _STRIP)[part::parts]):
+            A = _read(landmarks.kernel, take_rows(X, np.arange(some.start, some.stop)))
+            lacks[some] = landmarks.unexplained(A) > share
+
+    in_parallel(task, len(lacks) * landmarks.rank)
+    missed = np.flatnonzero(lacks)
+    return missed[:: len(missed) // most + 1]
