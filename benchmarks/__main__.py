@@ -11,6 +11,7 @@ SUITES = [
     "group_lasso",
     "targets",
     "specialists",
+    "many_rows",
     "regularisers",
     "on_the_fly",
     "estimators",

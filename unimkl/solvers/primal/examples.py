@@ -134,7 +134,9 @@ class Examples:
         """The envelope's Hessian in those lengths at the trial, with its gradient as a last row."""
         change, ahead, _ = self._trial
         directions = np.array([change, *self.moves]).reshape(1 + len(self.moves), -1)
-        return np.vstack([directions * ahead.curvature.ravel(), -ahead.alpha.ravel()]) @ directions.T
+        return (
+            np.vstack([directions * ahead.curvature.ravel(), -ahead.alpha.ravel()]) @ directions.T
+        )
 
     def bounded_gradient(self) -> Array:
         """That of the trial's alpha, once it is within its bounds."""

@@ -34,7 +34,8 @@ class Line:
         return reduce(np.add, map(np.multiply, lengths, self.directions))
 
     def lengths(self, found: Minimum, objective: float) -> Array:
-        """One for each direction, or one for the step alone. `objective` is that of the whole step."""
+        """One for each direction, or one for the step alone. `objective` is that of the whole
+        step."""
         start = self.model.value + self.model.omega(self.model.w)
         if len(self.directions) > 1 and np.isfinite(objective):
             lengths = self._in_span(found)
