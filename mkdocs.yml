@@ -14,6 +14,7 @@ nav:
   - oracle.md
   - architecture.md
   - scale.md
+  - large.md
   - theory.md
   - studies.md
   - performance.md

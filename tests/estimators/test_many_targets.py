@@ -140,3 +140,10 @@ def test_a_model_held_as_w_predicts_as_its_kernels_do(held, offset):
     parts = model.contributions(held(X + offset)).sum(axis=1) + model.intercept_
     np.testing.assert_allclose(parts, expected, atol=2e-3)
     assert model.kernel_names_ == [kernel.label for kernel in SPACES]
+
+
+def test_a_column_of_ones_leaves_linear_kernels_in_place():
+    model = MKLRegressor([*SPACES, Linear(columns=30)], loss="squared")
+    assert (
+        model.fit(np.column_stack([X, np.ones(N)]), Y[:, -1]).solution_.method == "proximal-newton"
+    )

@@ -193,6 +193,10 @@ def test_working_sets_find_the_few_kernels_among_many(kernel, norm):
     solution = solve(problem)
     assert_certified_on_matrices(problem, solution, grams)
     assert solution.primal == pytest.approx(solve(problem, "newton").primal, rel=2e-4)
+    dense = solve(problem.replace(norm=norms.LpWeights(2)))
+    assert solution.primal == pytest.approx(solve(problem, warm_start=dense).primal, rel=2e-4)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert len(solve(problem, max_iter=3).history) == 3
 
 
 @pytest.mark.parametrize("kind", ["linear", "ridge"])

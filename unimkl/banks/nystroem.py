@@ -24,6 +24,7 @@ _ROWS_PER_LANDMARK = 10
 _DOUBLE = 3e7
 _FLOORS: dict[type, float] = {np.float64: 1e-10, np.float32: 1e-6}
 _MISSED = 100  # times the floor: what a row outside the sample must lack to be added to it
+_ROUNDING = 1e-13  # of a trace
 _SEARCHES = 3
 _STRIP = 4096
 _MOST_FEATURES = 1e6
@@ -97,7 +98,9 @@ def nystroem(
         features = found.features[:, inside]
         lost = 1 - np.vdot(features, features) / (found.diagonal[inside].sum() + TINY)
         landmarks.append(found.landmarks)
-        errors.append(lost if found.diagonal.any() and lost > _FLOORS[precision] else 0.0)
+        checked = found.complete or len(sample) == n
+        exact = not found.diagonal.any() or lost <= (_FLOORS[precision] if checked else _ROUNDING)
+        errors.append(0.0 if exact else lost)
         variances.append(features.var(axis=1))
         raw = np.linalg.pinv(found.landmarks.whitening)
         squares.append(np.vecdot(raw @ (features @ features.T), raw) / features.shape[1])

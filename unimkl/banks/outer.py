@@ -5,7 +5,7 @@ many kernels there are.
 """
 
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -49,10 +49,15 @@ class Outer(Factor):
         return out
 
     def basis(self, task: int, index: Indices) -> Array:
-        return self.part.products(self.right[task : task + 1]).at(0, index)
+        return self._each.lift(task, self._each.basis(task, index))
 
     def lift(self, task: int, x: Array) -> Array:
         return x
+
+    @cached_property
+    def _each(self) -> Factor:
+        """Every K_m alpha_t after all, for a Newton step whose tasks have Hessians of their own."""
+        return self.part.products(self.right)
 
     @property
     def _work(self) -> float:

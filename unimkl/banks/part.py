@@ -60,10 +60,6 @@ class Factor:
             return self._lifted(task, right).take(index, axis=1)
         return self._lifted(task, right.take(index, axis=1))
 
-    def at(self, task: int, index: Indices) -> Array:
-        """(K_m alpha_task)[index], with a row for each kernel."""
-        return self.lift(task, self.basis(task, index))
-
     def lift(self, task: int, x: Array) -> Array:
         return self._lifted(task, x) if len(x) == self.right.shape[1] else x
 

@@ -115,8 +115,8 @@ class BaseMKL(FittedAttributes):
 
     def fit(self, X: Data, y: Data = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the kernel weights and the model. A weight counts as that many copies of a row."""
+        self._forget()
         with self._time_limit(), showing(self._options().verbose, "kernels"):
-            self._forget()
             self._record = self._solve(self._pose(X, y, sample_weight))
         return self
 

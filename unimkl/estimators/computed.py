@@ -17,6 +17,7 @@ from unimkl.kernels.support import Support
 from unimkl.kernels.training import Training, moments
 from unimkl.runtime import in_time
 
+_CONSTANT = 1e-13  # the rounding of a mean square
 _FACTORS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)  # of the gamma SVC takes for standardised data
 
 
@@ -97,7 +98,10 @@ def all_linear(kernels: list[Kernel]) -> bool:
 def lie_far(bank: Bank, weight: Array) -> bool:
     """Whether some linear kernel of the bank may want its origin moved into the data."""
     share = weight / weight.sum()
-    return bool((bank.weighted_traces(share) > FAR**2 / 2 * bank.variances(share)).any())
+    squares, variances = bank.weighted_traces(share), bank.variances(share)
+    # A constant column has no digits to lose, and does no harm unless it is huge.
+    constant = bank.peaks + variances <= (1 + _CONSTANT) * squares
+    return bool((squares > FAR**2 / 2 * np.where(constant, np.median(variances), variances)).any())
 
 
 def fitted_kernels(kernels: list[Kernel], X: Data, weight: Array, shiftable: bool) -> list[Kernel]:

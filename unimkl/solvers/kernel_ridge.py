@@ -26,9 +26,9 @@ from unimkl.solvers.ridge import HESSIAN_SKETCH, Ridge, RidgeSolution, best_weig
 from unimkl.solvers.weights import WeightStep
 from unimkl.solvers.weights.domain import WeightDomain
 
-# A factorisation beats SMO up to this many examples for each task, and is made up to the second.
-_EXAMPLES_PER_TASK = 1500
-_MOST_EXAMPLES = 12_000
+_EXAMPLES_PER_TASK = 1500  # up to which a factorisation beats SMO
+_ALWAYS_FITS = 4000  # examples; with more, K_theta and its factor must fit the cache twice over
+_BYTES = 32  # that this takes for each entry
 _FEWEST = 150  # examples, below which SMO is quick, and its products can be made more precise
 _FLOPS = 1e10  # a second, on a slow machine; it says whether a factorisation fits a time limit
 _FINAL = 0.7  # of tol, which the weights may leave
@@ -50,7 +50,8 @@ class KernelRidge(Method):
         fit, n = problem.fit, problem.n
         if not (isinstance(fit, Separable) and fit.least_squares and not fit.total):
             return False
-        affordable = _FEWEST <= n <= min(_EXAMPLES_PER_TASK * fit.shape[0], _MOST_EXAMPLES)
+        fits = n <= _ALWAYS_FITS or _BYTES * n**2 <= problem.bank.budget
+        affordable = fits and _FEWEST <= n <= _EXAMPLES_PER_TASK * fit.shape[0]
         return affordable and n**3 < _FLOPS * seconds_left() and fit.shares_curvature
 
     @solving()

@@ -52,22 +52,29 @@ class OnKernelSets(Method):
         else:
             held = pricing.first_set(ball, problem.bank.products(alpha).forms, theta)
         accuracy = _ROUGH
-        while len(log.history) < attempt.steps and seconds_left() > 0:
+        left = attempt.steps
+        while left > 0:
             if len(held) > _MOST * problem.M:
                 return Status.STALLED
             own = Log(max(accuracy, _FINAL * log.tol))
-            start = Attempt(alpha, None if theta is None else theta[held], _STEPS)
+            start = Attempt(alpha, None if theta is None else theta[held], min(left, _STEPS))
             status = self.method.run(problem.restricted(held), start, own)
+            left -= len(own.history)
+            log.adopt(own)
+
             alpha, beta = own.best.alpha, own.best.beta
             theta = np.zeros(problem.M)
             theta[held] = own.best.theta
             products = problem.bank.products(alpha)
             certificate = judge(problem, products, theta, beta)
             log.add(Candidate(alpha, theta, beta, certificate, products))
-            if certificate.error <= log.tol or status != Status.OPTIMAL:
-                return Status.OPTIMAL if certificate.error <= log.tol else status
-            new = pricing.entering(ball, products.forms, theta, held)
+            if certificate.error <= log.tol:
+                return Status.OPTIMAL
+            if status != Status.OPTIMAL or seconds_left() <= 0:
+                return status if seconds_left() > 0 else Status.TIME_LIMIT
+
             missing = certificate.error > 2 * own.best.certificate.error
             accuracy = _ROUGH * min(certificate.error, 1) if missing else 0.0
-            held = np.concatenate([pricing.staying(ball, products.forms, theta, held), new])
-        return Status.MAX_ITER if seconds_left() > 0 else Status.TIME_LIMIT
+            staying = pricing.staying(ball, products.forms, theta, held)
+            held = np.concatenate([staying, pricing.entering(ball, products.forms, theta, held)])
+        return Status.MAX_ITER

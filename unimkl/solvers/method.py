@@ -34,7 +34,7 @@ class Method(ABC):
 
     @abstractmethod
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
-        """Add at least one candidate to `log`, and say why it stopped."""
+        """Add candidates to `log`, and say why it stopped. Only one that stalls may add none."""
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,8 @@ def continued(
         for method, most in stages:
             steps = min(attempt.steps, most or limit)
             status = _confirmed(method, problem, attempt._replace(steps=steps), log)
-            attempt = Attempt(log.best.alpha, log.best.theta, limit - len(log.history))
+            if log.has_model:
+                attempt = Attempt(log.best.alpha, log.best.theta, limit - len(log.history))
             if status in _FINAL or attempt.steps <= 0:
                 break
     memory = log.best.memory if status == Status.OPTIMAL else None
@@ -155,7 +156,7 @@ def _confirmed(method: Method, problem: Problem, attempt: Attempt, log: Log) -> 
         before = len(log.history)
         try:
             status = method.run(problem, attempt, log)
-            if status == Status.TIME_LIMIT:
+            if status == Status.TIME_LIMIT or not log.has_model:
                 return status
             log.confirm(problem)
         except TimeoutError:

@@ -68,6 +68,15 @@ class Log:
         self.history.append(Record(time.perf_counter() - self._started, primal, dual, gap))
         count_step(gap)
 
+    def adopt(self, other: "Log") -> None:
+        """Record all but the last step of a solve on fewer kernels, whose dual is no bound here."""
+        last = self.history[-1] if self.history else Record(0.0, np.inf, -np.inf, np.inf)
+        delay = other._started - self._started
+        self.history += [
+            last._replace(seconds=delay + step.seconds, primal=step.primal)
+            for step in other.history[:-1]
+        ]
+
     def confirm(self, problem: Problem) -> None:
         """Give the best candidate its whole certificate."""
         best = self.best

@@ -111,10 +111,10 @@ def _examples(
     point: Freedom, diagonal: float, most: int, stride: float, basis: Callable[[Indices], Array]
 ) -> _Sample:
     free = np.flatnonzero(point.free)
-    mobility = 1 / (point.curvature[free] + _STIFF * diagonal + TINY)
-    uneven = len(free) > _FEW_ROWS and mobility.min() < _IMMOBILE * mobility.max()
-    if len(free) > most or uneven:
-        return _drawn(free, _importance(mobility / mobility.max(), basis, free), most)
+    if len(free) > _FEW_ROWS:
+        mobility = 1 / (point.curvature[free] + _STIFF * diagonal + TINY)
+        if len(free) > most or mobility.min() < _IMMOBILE * mobility.max():
+            return _drawn(free, _importance(mobility / mobility.max(), basis, free), most)
     change = _TYPICAL_CHANGE * stride * point.mass / max(point.support, 1)
     distance = np.where(point.free, -np.inf, point.distance)
     index = np.flatnonzero(distance <= diagonal * change)
