@@ -27,7 +27,7 @@ SUITES = [
 def row(result: Result) -> str:
     verdict = ""
     if result.target is not None:
-        verdict = f"≤ {result.target:.2g}: {'met' if result.ratio <= result.target else 'MISSED'}"
+        verdict = f"≤ {result.target:.3g}: {'met' if result.ratio <= result.target else 'MISSED'}"
     baseline = f"{result.baseline} ({result.baseline_seconds:.3g} s)"
     cells = result.name, f"{result.seconds:.3g} s", baseline, f"{result.ratio:.3g}", verdict
     return " | ".join([*cells, result.note])

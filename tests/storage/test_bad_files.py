@@ -76,7 +76,7 @@ def test_foreign_files(model, path):
     ("old", "new", "message"),
     [
         ('"version":1', '"version":2', "newer.*Upgrade"),
-        ('"tol":', '"rank":', "rank.*newer"),
+        ('"tol":', '"momentum":', "momentum.*newer"),
         ('"MKLRegressor"', '"MKLRanker"', "MKLRanker"),
         ('"Gaussian"', '"json.dumps"', "need your own code.*json.dumps"),
         ('"Solution"', '"Path"', "unknown kind 'Path'"),

@@ -46,11 +46,11 @@ class FeatureMap:
             own.write_values(prepared[source], out[span])
         return out
 
-    def whitened(self, values: Array) -> Array:
+    def whitened(self, values: Array, precision: type = float) -> Array:
         """The features that go with these values, or with their sums. Both are columns."""
-        out = np.empty(values.shape)
+        out: Array = np.empty(values.shape, precision)
         for own, span in zip(self.landmarks, self.groups.spans, strict=True):
-            np.matmul(own.whitening, values[span], out=out[span])
+            np.matmul(own.whitening.astype(precision, copy=False), values[span], out=out[span])
         return out
 
     def coefficients(self, w: Array) -> Array:
@@ -124,9 +124,9 @@ class LandmarkTable(FeatureTable):
         in_parallel(task, self.size)
         return out
 
-    def features_of(self, index: Indices) -> Array:
+    def features_of(self, index: Indices, precision: type = float) -> Array:
         """With a column for each of these examples."""
-        return self.features.whitened(self.features.values(take_rows(self.X, index)))
+        return self.features.whitened(self.features.values(take_rows(self.X, index)), precision)
 
     def _block(self, rows: slice) -> ByColumn:
         if (values := self._kept.get(rows.start)) is None:

@@ -61,11 +61,12 @@ class Landmarks:
 
 
 class Sketch(NamedTuple):
-    """Landmarks, the sample's features and diagonal, and whether the kernel seems to be of that
-    rank."""
+    """Landmarks and what they give on the sample: its features, the mean square of each landmark's
+    values, and the kernel's diagonal. `complete` says that the kernel seems to be of that rank."""
 
     landmarks: Landmarks
     features: Array
+    squares: Array
     diagonal: Array
     complete: bool
 
@@ -76,11 +77,18 @@ def sketch(kernel: Kernel, A: Rows, rank: int, floor: float, rng: np.random.Gene
     if has_formula_of(kernel, FeatureKernel) and A.shape[1] <= rank:
         axes = np.eye(A.shape[1])
         features = A.T.toarray() if sparse.issparse(A) else A.T
-        return Sketch(Landmarks(kernel, axes, axes), features, diagonal, False)
+        return Sketch(
+            Landmarks(kernel, axes, axes),
+            features,
+            squared_norms(features) / len(diagonal),
+            diagonal,
+            False,
+        )
 
     features = np.zeros((min(rank, A.shape[0]), A.shape[0]))
     residual = diagonal.copy()
     pivots: list[int] = []
+    squares: list[float] = []
     for _ in in_time(range(_MOST_ROUNDS)):
         if (residual < -_NEGATIVE * np.abs(diagonal) - floor * diagonal.max()).any():
             rows = A[np.array([*pivots, int((residual / (np.abs(diagonal) + TINY)).argmin())])]
@@ -92,23 +100,23 @@ def sketch(kernel: Kernel, A: Rows, rank: int, floor: float, rng: np.random.Gene
         count = min(max(rank // _BATCHES, _LEAST_BATCH), len(features) - done)
         drawn = np.unique(rng.choice(len(chances), count, p=chances / chances.sum()))
         rows = tiles.rectangular(kernel.block, A[drawn], A)
+        sizes = squared_norms(rows) / len(diagonal)
         rows -= matmul(features[:done, drawn].T, features[:done])
         roots = np.sqrt(residual[drawn])
         tolerance = max(_REDUNDANT, float((floor * diagonal[drawn] / residual[drawn]).max()) / 2)
         U, order, kept, _ = lapack.dpstrf(rows[:, drawn] / roots / roots[:, None], tolerance)
         order = order[:kept] - 1
-        new = solve_triangular(U[:kept, :kept] * roots[order], rows[order], trans="T")
-        features[done : done + kept] = new
+        inverse = solve_triangular(U[:kept, :kept] * roots[order], np.eye(kept))
+        new = np.matmul(inverse.T, rows[order], out=features[done : done + kept])
         residual -= squared_norms(new.T)
         pivots += drawn[order].tolist()
+        squares += sizes[order].tolist()
     if not pivots:  # the kernel is 0 on the sample, and one feature that is 0 stands for it
-        return Sketch(Landmarks(kernel, A[:1], np.zeros((1, 1))), features[:1], diagonal, True)
+        return Sketch(
+            Landmarks(kernel, A[:1], np.zeros((1, 1))), features[:1], np.zeros(1), diagonal, True
+        )
     features = features[: len(pivots)]
     whitening = solve_triangular(features[:, pivots], np.eye(len(pivots))).T
+    complete = len(pivots) < rank and bool((residual <= _EXACT * floor * diagonal).all())
     landmarks = Landmarks(kernel, A[np.array(pivots)], whitening)
-    return Sketch(
-        landmarks,
-        features,
-        diagonal,
-        len(pivots) < rank and bool((residual <= _EXACT * floor * diagonal).all()),
-    )
+    return Sketch(landmarks, features, np.array(squares), diagonal, complete)

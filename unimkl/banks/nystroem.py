@@ -1,19 +1,22 @@
 """Kernels of low rank in place of the given ones, in time and memory that are linear in n."""
 
 from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import TINY, Data, Indices, Segments
+from unimkl.arrays import TINY, Array, Data, Indices, Segments
 from unimkl.banks.groups import by_source
 from unimkl.banks.landmark_tables import FeatureMap, LandmarkTable, ShardedTable
 from unimkl.banks.landmarks import Landmarks, Sketch, sketch
 from unimkl.banks.linear import ColumnGroups
+from unimkl.banks.tables import ByColumn
 from unimkl.frames import is_lazy, native, stacked, table, take_rows
 from unimkl.kernels import Kernel
 from unimkl.kernels.tiles import spans
-from unimkl.runtime import in_parallel, in_time, solving
+from unimkl.runtime import in_parallel, in_time, share, solving
 from unimkl.runtime.shards import Here, Shards
 
 # Landmarks, errors and sizes come from a sample of `_SAMPLE` rows, or so many for each landmark.
@@ -90,22 +93,15 @@ def nystroem(
     precision = np.float64 if n * most <= _DOUBLE else np.float32
     sample = sample_of(n, rank, seed)
     sampled = gathered(rows, sample)
-    landmarks, errors, variances, peaks, squares = [], [], [], [], []
-    for m, kernel in enumerate(in_time(kernels)):
-        found, inside = _searched(
-            kernel, rows, sample, sampled, rank, _FLOORS[precision], [seed, m]
-        )
-        features = found.features[:, inside]
-        lost = 1 - np.vdot(features, features) / (found.diagonal[inside].sum() + TINY)
-        landmarks.append(found.landmarks)
-        checked = found.complete or len(sample) == n
-        exact = not found.diagonal.any() or lost <= (_FLOORS[precision] if checked else _ROUNDING)
-        errors.append(0.0 if exact else lost)
-        variances.append(features.var(axis=1))
-        raw = np.linalg.pinv(found.landmarks.whitening)
-        squares.append(np.vecdot(raw @ (features @ features.T), raw) / features.shape[1])
-        peaks.append(np.abs(features).max(axis=1) ** 2)
 
+    def task(part: int, parts: int) -> list[_Reduced]:
+        return [
+            _reduced(kernels[m], rows, sample, sampled, rank, _FLOORS[precision], [seed, m])
+            for m in in_time(range(len(kernels))[share(len(kernels), part, parts)])
+        ]
+
+    found = chain.from_iterable(in_parallel(task, len(sample) * most))
+    landmarks, errors, variances, peaks, squares = zip(*found, strict=True)
     groups = Segments.of_sizes([own.rank for own in landmarks])
     features_of = FeatureMap(landmarks, groups, precision, np.concatenate(squares))
     held = ShardedTable(rows.map(LandmarkTable, features_of, budget), features_of, sample)
@@ -115,6 +111,31 @@ def nystroem(
     part = Nystroem(held, groups, summary, groups.items)
     part.errors = np.array(errors)
     return part
+
+
+class _Reduced(NamedTuple):
+    """One kernel's landmarks and error, and the sizes of its features and values on the sample."""
+
+    landmarks: Landmarks
+    error: float
+    variances: Array
+    peaks: Array
+    squares: Array
+
+
+def _reduced(
+    kernel: Kernel, rows: Shards[Data], sample: Indices, sampled: Data, rank: int, floor: float,
+    seed: list[int],
+) -> _Reduced:  # fmt: skip
+    found, inside = _searched(kernel, rows, sample, sampled, rank, floor, seed)
+    features = ByColumn(np.ascontiguousarray(found.features[:, inside]))
+    means, squares, peaks = features.summary(np.full(len(sample), 1 / len(sample)))
+    lost = 1 - squares.sum() / (found.diagonal[inside].mean() + TINY)
+    checked = found.complete or len(sample) == rows.n
+    exact = not found.diagonal.any() or lost <= (floor if checked else _ROUNDING)
+    return _Reduced(
+        found.landmarks, 0.0 if exact else lost, squares - means**2, peaks, found.squares
+    )
 
 
 def _searched(
@@ -148,14 +169,14 @@ def _read(kernel: Kernel, X: Data) -> Data:
     return by_source([kernel], X)[0].A
 
 
-def _missed(X: Data, landmarks: Landmarks, share: float, most: int) -> Indices:
-    """Up to `most` rows of which the landmarks leave more than this share unexplained."""
+def _missed(X: Data, landmarks: Landmarks, least: float, most: int) -> Indices:
+    """Up to `most` rows of which the landmarks leave more than the share `least` unexplained."""
     lacks = np.zeros(X.shape[0], dtype=bool)
 
     def task(part: int, parts: int) -> None:
         for some in in_time(spans(len(lacks), _STRIP)[part::parts]):
             A = _read(landmarks.kernel, take_rows(X, np.arange(some.start, some.stop)))
-            lacks[some] = landmarks.unexplained(A) > share
+            lacks[some] = landmarks.unexplained(A) > least
 
     in_parallel(task, len(lacks) * landmarks.rank)
     missed = np.flatnonzero(lacks)

@@ -28,14 +28,14 @@ def decay(distances: Array, gamma: float) -> Array:
 def power_of_two(powers: Array, out: Array) -> Array:
     """2 to C-contiguous `powers` ≤ 0 of either precision, written to another array."""
     if out.dtype == np.float32:
-        _single_power_of_two(powers.reshape(-1), out.reshape(-1))
+        single_power_of_two(powers.reshape(-1), out.reshape(-1))
     else:
         _power_of_two(np.minimum(powers, 0.0, out=out).reshape(-1), 1.0)
     return out
 
 
 @compiled
-def _single_power_of_two(powers: Array, values: Array) -> None:
+def single_power_of_two(powers: Array, values: Array) -> None:
     for i in range(len(values)):
         power = min(max(np.float32(powers[i]), _SINGLE_FLOOR), np.float32(0))
         whole = np.rint(power)

@@ -13,13 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from unimkl.arrays import Array, Indices
-from unimkl.kernels.exponential import power_of_two
+from unimkl.kernels.exponential import power_of_two, single_power_of_two
 from unimkl.kernels.products import squared_norms
 from unimkl.kernels.tiles import spans
 from unimkl.runtime import compiled, in_parallel, in_time
 
 _SPREAD = (30, 1000)  # the most that γ‖x‖² may be, on average and for any one example
 _TILE = (192, 512)  # stays in cache
+_FEW_COLUMNS = 32  # up to which single precision is quicker by differences, which lose no digits
+_RUN = 1024  # examples, whose powers stay in the nearest cache
 _STRIPS = 4  # of columns at least, to share among the threads
 _COST = 2  # of one kernel value, in array entries read
 
@@ -41,6 +43,9 @@ class Lifted:
 
     def write_against(self, B: Array, out: Array) -> None:
         """out = K(these rows, B). A row of B may lie anywhere: far away, its values vanish."""
+        if out.dtype == np.float32 and B.shape[1] <= _FEW_COLUMNS:
+            _by_differences(self.rows, B, self.origin, 1 / self.unit, out)
+            return
         others = _lift(B, self.origin, self.unit, self.rows.dtype.type)
         left = self._left(slice(None))
         for some in spans(len(left), math.prod(_TILE) // (2 * len(B) + 1) + 1):
@@ -92,6 +97,23 @@ def _lift(A: Array, origin: Array, unit: float, precision: type) -> Array:
     rows[:, -2] = 1
     rows[:, -1] = squared_norms(rows[:, :-2])
     return rows
+
+
+@compiled
+def _by_differences(rows: Array, B: Array, origin: Array, scale: float, out: Array) -> None:
+    columns = np.empty((len(origin), _RUN), np.float32)
+    scratch = np.empty(_RUN, np.float32)
+    for start in range(0, len(B), _RUN):
+        powers = scratch[: min(_RUN, len(B) - start)]
+        for i in range(len(powers)):
+            for c in range(len(origin)):
+                columns[c, i] = (B[start + i, c] - origin[c]) * scale
+        for j in range(len(rows)):
+            for c in range(len(origin)):
+                z, x = np.float32(rows[j, c]), columns[c]
+                for i in range(len(powers)):
+                    powers[i] = (powers[i] if c else np.float32(0)) - (x[i] - z) * (x[i] - z)
+            single_power_of_two(powers, out[j, start : start + len(powers)])
 
 
 @compiled

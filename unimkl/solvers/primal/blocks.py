@@ -21,7 +21,7 @@ _SETTLED = 1e-7  # a relative Newton step after which the next would be lost in 
 _VANISHING = 1e-100  # of its bound: a length that is as good as 0
 
 
-class Spectra(NamedTuple):
+class BlockSpectra(NamedTuple):
     """The eigendecompositions of the Hessian's blocks, laid end to end.
 
     Block b has the rows `starts[b]:starts[b + 1]`. Block 0 is the unpenalised one. Its eigenvectors
@@ -35,16 +35,16 @@ class Spectra(NamedTuple):
     vectors: Array
 
     @classmethod
-    def empty(cls) -> "Spectra":
+    def empty(cls) -> "BlockSpectra":
         zero = np.zeros(1, np.intp)
         return cls(zero, zero, np.empty(0, bool), np.empty(0), np.empty(0))
 
-    def extended(self, starts: Indices) -> "Spectra":
+    def extended(self, starts: Indices) -> "BlockSpectra":
         """With room for more blocks."""
         places = np.concatenate([[0], np.cumsum(np.diff(starts) ** 2)])
         sizes = len(starts) - 1, starts[-1], places[-1]
         pairs = zip(self[2:], sizes, strict=True)
-        return Spectra(
+        return BlockSpectra(
             starts, places, *(np.append(x, np.zeros(n - len(x), x.dtype)) for x, n in pairs)
         )
 
@@ -68,7 +68,7 @@ def total_of(w: Array, starts: Indices, norm: BallNorm) -> float:
 
 @compiled
 def step(
-    b: int, gradient: Array, w: Array, spectra: Spectra, norm: BallNorm, total: float
+    b: int, gradient: Array, w: Array, spectra: BlockSpectra, norm: BallNorm, total: float
 ) -> tuple[Array, float]:
     """Minimise over block b of w, in place. `gradient` points downhill; `total` is `total_of` w.
 

@@ -9,15 +9,15 @@ from scipy.linalg import lapack
 
 from unimkl.arrays import TINY, Array, Indices
 from unimkl.norms.ball import Ball
-from unimkl.solvers.primal.blocks import BallNorm, Spectra
-from unimkl.solvers.primal.model import Minimum
+from unimkl.solvers.primal.blocks import BallNorm, BlockSpectra
+from unimkl.solvers.primal.model import ModelMinimum
 from unimkl.solvers.primal.sweeps import Position, Sweeper
 
 _SWEEPS = 5  # between two extrapolations
 _RIDGE = 1e-10  # on the nearly dependent differences, relative to their squares
 
 
-class Descent:
+class BlockDescent:
     """The sweeps over one model, from w on. `found` is the result so far."""
 
     def __init__(self, sweeper: Sweeper, ball: Ball, w: Array) -> None:
@@ -74,7 +74,7 @@ class Descent:
             level = float(np.sqrt(ball.units) @ ball.lengths(v)) if ball.p == 1 else 0.0
             pulls = np.add.reduceat(s, self.firsts) > (level * self.block_norm.units[1:]) ** 2
             wanted = pulls | (theta[self.firsts] > 0)
-        self.found = Minimum(w[None].copy(), theta, error)
+        self.found = ModelMinimum(w[None].copy(), theta, error)
         self.order = (np.flatnonzero(np.append(wanted, design.offsets > 0)) + 1) % (len(wanted) + 1)
 
     def _error(self, theta: Array, gradient: Array, s: Array) -> float:
@@ -105,7 +105,7 @@ class Descent:
         if self._objective(trial) < self._objective(self.at):
             self.at = trial
 
-    def _spectra(self, order: Indices) -> Spectra:
+    def _spectra(self, order: Indices) -> BlockSpectra:
         """Those of the model's Hessian, which is asked for any of these blocks that it lacks."""
         model, hessian = self.model, self.model.hessian
         if len(hessian.spectra.starts) < len(self.starts):

@@ -10,7 +10,7 @@ from unimkl.arrays import TINY, Array, Indices
 from unimkl.kernels.columns import Rows
 from unimkl.runtime import FLOPS_PER_READ, compiled, in_parallel, share
 from unimkl.runtime.shards import Shards
-from unimkl.solvers.primal.blocks import Spectra
+from unimkl.solvers.primal.blocks import BlockSpectra
 from unimkl.solvers.primal.examples import Examples
 
 _STRIP = 512  # examples that are scaled and multiplied at once
@@ -25,7 +25,7 @@ class Hessian:
     def __init__(self, count: int, curvature: float, sampled: bool) -> None:
         self.curvature = curvature
         self.sampled = sampled
-        self.spectra = Spectra.empty()
+        self.spectra = BlockSpectra.empty()
         self._gram = np.empty((count, 0, 0))
 
     def missing(self, width: int) -> float:

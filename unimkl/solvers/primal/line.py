@@ -14,7 +14,7 @@ from scipy.optimize import minimize_scalar
 from unimkl.arrays import EPSILON, Array
 from unimkl.runtime.shards import Shards
 from unimkl.solvers.primal.examples import Examples
-from unimkl.solvers.primal.model import Minimum, Model
+from unimkl.solvers.primal.model import Model, ModelMinimum
 
 _ROUNDING = 10 * EPSILON  # a relative rise that is not held against a step
 _SHORTEST = 1e-12
@@ -23,7 +23,7 @@ _LEAST_WEIGHT = 1e-12  # of the largest; it keeps a move out of kernels that are
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class SearchSpace:
     """The `directions` in w are the step that the `examples` have tried, and their last moves."""
 
     model: Model
@@ -33,7 +33,7 @@ class Line:
     def move(self, lengths: Array) -> Array:
         return reduce(np.add, map(np.multiply, lengths, self.directions))
 
-    def lengths(self, found: Minimum, objective: float) -> Array:
+    def lengths(self, found: ModelMinimum, objective: float) -> Array:
         """One for each direction, or one for the step alone. `objective` is that of the whole
         step."""
         start = self.model.value + self.model.omega(self.model.w)
@@ -51,7 +51,7 @@ class Line:
             )
         return np.exp([best.x]) if best.fun < start else np.zeros(1)
 
-    def _in_span(self, found: Minimum) -> Array:
+    def _in_span(self, found: ModelMinimum) -> Array:
         """A Newton step from the whole step, with the weights held."""
         model = self.model
         sums = self.examples.total(Examples.subspace)

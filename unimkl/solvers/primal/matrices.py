@@ -99,7 +99,7 @@ class LandmarkMatrix(DesignMatrix):
     def _scaled(self, index: Indices, factors: Array) -> Array:
         out: Array = np.empty((len(self.Z) + len(self.factor), len(index)), self.precision)
         out[: len(self.Z)] = self.Z[:, index] * factors
-        features = self.table.features_of(index)
+        features = self.table.features_of(index, self.precision)
         _standardise(features, self.origin, self.factor, factors, out[len(self.Z) :])
         return out
 

@@ -14,10 +14,10 @@ from unimkl.arrays import Array
 from unimkl.banks.nystroem import Nystroem
 from unimkl.problem import Problem
 from unimkl.runtime import FLOPS_PER_READ, seconds_left
-from unimkl.solvers.primal.descent import Descent
+from unimkl.solvers.primal.descent import BlockDescent
 from unimkl.solvers.primal.design import HeldDesign
 from unimkl.solvers.primal.factorised import Factorised
-from unimkl.solvers.primal.model import Minimum, Model
+from unimkl.solvers.primal.model import Model, ModelMinimum
 from unimkl.solvers.primal.sweeps import OnFeatures, OnGram
 from unimkl.solvers.ridge import best_weights
 from unimkl.solvers.weights import WeightStep
@@ -59,7 +59,7 @@ def can_sweep(problem: Problem, widest: int) -> bool:
     )
 
 
-def minimise(model: Model, step: WeightStep, past: Experience) -> tuple[Minimum, Experience]:
+def minimise(model: Model, step: WeightStep, past: Experience) -> tuple[ModelMinimum, Experience]:
     design, problem = model.design, model.problem
     theta = model.theta
     if not past.crawls and can_sweep(problem, int(design.groups.sizes.max())):
@@ -69,15 +69,15 @@ def minimise(model: Model, step: WeightStep, past: Experience) -> tuple[Minimum,
         theta = found.theta
     domain = WeightDomain.under(model.norm, len(design.kernels))
     best, error = best_weights(Factorised(model), step, domain, theta, model.goal, _WEIGHT_STEPS)
-    return Minimum(best.coefficients, best.theta, error), past
+    return ModelMinimum(best.coefficients, best.theta, error), past
 
 
-def _by_sweeps(model: Model, past: Experience) -> tuple[Minimum, Experience]:
+def _by_sweeps(model: Model, past: Experience) -> tuple[ModelMinimum, Experience]:
     ball = model.norm.ball(len(model.design.kernels))
     assert ball is not None
     prices = _Prices(model)
     on_gram = prices.gram_pays(past)
-    descent = Descent(OnGram(model) if on_gram else OnFeatures(model), ball, model.w)
+    descent = BlockDescent(OnGram(model) if on_gram else OnFeatures(model), ball, model.w)
     goal = model.goal(descent.found.error)
     swept = 0
     for rounds in range(1, _ROUNDS):
@@ -88,7 +88,7 @@ def _by_sweeps(model: Model, past: Experience) -> tuple[Minimum, Experience]:
         if prices.factorising_pays(swept, rounds, descent.found.theta):
             return descent.found, past._replace(crawls=True)
         if not on_gram and (on_gram := prices.gram_pays(past)):
-            descent = Descent(OnGram(model), ball, descent.found.w)
+            descent = BlockDescent(OnGram(model), ball, descent.found.w)
     return descent.found, past
 
 

@@ -21,7 +21,7 @@ from unimkl.solvers.primal.hessian import Hessian
 _LEAST_CURVATURE = 1e-9  # of the unpenalised coefficients, relative to that of a typical loss
 
 
-class Minimum(NamedTuple):
+class ModelMinimum(NamedTuple):
     """A model's minimiser, its weights on the working set, and the certificate's error for it."""
 
     w: Array

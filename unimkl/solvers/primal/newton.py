@@ -24,9 +24,9 @@ from unimkl.runtime.shards import ByShard, Shards
 from unimkl.solvers.primal.design import Design, HeldDesign, LandmarkDesign
 from unimkl.solvers.primal.examples import Examples, TrialSums
 from unimkl.solvers.primal.hessian import Hessian
-from unimkl.solvers.primal.line import Line
+from unimkl.solvers.primal.line import SearchSpace
 from unimkl.solvers.primal.minimiser import Experience, minimise
-from unimkl.solvers.primal.model import Minimum, Model
+from unimkl.solvers.primal.model import Model, ModelMinimum
 from unimkl.solvers.ridge import weight_error
 from unimkl.solvers.weights import WeightStep
 
@@ -44,11 +44,12 @@ _EASY = 4  # steps, within which the last envelope must have been solved if it i
 _ROWS_PER_FEATURE = 10
 _LEAST_ROWS = 20_000
 _MORE = 1.3
+_FIRST = 0.3  # of that, for the Hessian at w = 0, which will soon be wrong anyway
 _REMEMBERED = 4  # moves, along which a step from a sample's Hessian is corrected
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class Progress:
     """All that the method carries from one step to the next, and along a path.
 
     `theta` are the last weights on the design's kernels, `rows` is the size of a sample, and
@@ -64,7 +65,7 @@ class Search:
     rows: float = 0.0
     moves: tuple[Array, ...] = ()
 
-    def enlarged(self, kernels: Array) -> "Search":
+    def enlarged(self, kernels: Array) -> "Progress":
         design = cast(HeldDesign, self.design).enlarged(kernels)
         theta = None if self.theta is None else np.append(self.theta, np.zeros(len(kernels)))
         examples = self.examples.map(Examples.on, design.matrix)
@@ -72,8 +73,8 @@ class Search:
 
 
 def descend(
-    problem: Problem, search: Search, step: WeightStep, accuracy: float
-) -> tuple[Minimum, Search]:
+    problem: Problem, search: Progress, step: WeightStep, accuracy: float
+) -> tuple[ModelMinimum, Progress]:
     """Newton steps, until one's error on the working set is within `accuracy`.
 
     The examples then hold the alpha that goes with that step's w and θ.
@@ -95,7 +96,7 @@ def descend(
             error = _error_within_bounds(model, examples, found, size)
         count_step(error)
 
-        line = Line(model, examples, [found.w - search.w, *search.moves])
+        line = SearchSpace(model, examples, [found.w - search.w, *search.moves])
         lengths = np.ones(1) if exact else line.lengths(found, objective)
         length = lengths[0] if len(lengths) == 1 else 1.0
         move = line.move(lengths)
@@ -121,7 +122,7 @@ def descend(
     return found._replace(error=error), search
 
 
-def _model(problem: Problem, search: Search, accuracy: float) -> tuple[Model, Search]:
+def _model(problem: Problem, search: Progress, accuracy: float) -> tuple[Model, Progress]:
     """The model at the present w, and the search with its Hessian."""
     fit = cast(Separable, problem.fit)
     value, curvature, curved = search.examples.total(Examples.value_and_curvature)
@@ -139,12 +140,14 @@ def _model(problem: Problem, search: Search, accuracy: float) -> tuple[Model, Se
     return Model(problem, *where, accuracy, forcing), search
 
 
-def _with_hessian(fit: Separable, search: Search, curvature: float, curved: float) -> Search:
+def _with_hessian(fit: Separable, search: Progress, curvature: float, curved: float) -> Progress:
     """`curvature` sums D, which is not 0 at `curved` predictions."""
     tasks = fit.shape[0]
     rows = max(search.rows, _ROWS_PER_FEATURE * search.design.width, _LEAST_ROWS)
+    rough = search.theta is None and not fit.least_squares
+    drawn = _FIRST * rows if rough else rows
     sampled = isinstance(search.design, LandmarkDesign) and curved > _MORE * tasks * rows
-    level = curvature / (tasks * rows) if sampled else 0.0
+    level = curvature / (tasks * drawn) if sampled else 0.0
     count = 1 if fit.shares_curvature else tasks
     starts = ByShard([span.start for span in search.examples.spans])
     return replace(
@@ -157,7 +160,7 @@ def _with_hessian(fit: Separable, search: Search, curvature: float, curved: floa
 
 
 def _error_within_bounds(
-    model: Model, examples: Shards[Examples], found: Minimum, size: float
+    model: Model, examples: Shards[Examples], found: ModelMinimum, size: float
 ) -> float:
     """That of the model which alpha stands for once it is put within its bounds."""
     design = model.design

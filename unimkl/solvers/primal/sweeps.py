@@ -14,7 +14,7 @@ from unimkl.arrays import Array, Indices
 from unimkl.banks.tables import write_dots
 from unimkl.runtime import compiled
 from unimkl.runtime.shards import Here
-from unimkl.solvers.primal.blocks import BallNorm, Spectra, step, total_of
+from unimkl.solvers.primal.blocks import BallNorm, BlockSpectra, step, total_of
 from unimkl.solvers.primal.examples import Examples
 from unimkl.solvers.primal.matrices import HeldMatrix
 from unimkl.solvers.primal.model import Model
@@ -44,7 +44,7 @@ class Sweeper(ABC):
         """With arrays of its own."""
 
     @abstractmethod
-    def sweep(self, order: Indices, at: Position, spectra: Spectra, norm: BallNorm) -> None:
+    def sweep(self, order: Indices, at: Position, spectra: BlockSpectra, norm: BallNorm) -> None:
         """Minimise over these blocks in turn, in place."""
 
     @abstractmethod
@@ -70,7 +70,7 @@ class OnFeatures(Sweeper):
         change = self.matrix.predictions(w - self.model.w)[0]
         return Position(w[0].copy(), self.alpha - self.curvature * change)
 
-    def sweep(self, order: Indices, at: Position, spectra: Spectra, norm: BallNorm) -> None:
+    def sweep(self, order: Indices, at: Position, spectra: BlockSpectra, norm: BallNorm) -> None:
         X = self.matrix.rows
         if isinstance(X, np.ndarray):
             _dense(X, self.curvature, order, *at, spectra, norm)
@@ -99,7 +99,7 @@ class OnGram(Sweeper):
         image = self.factor * (self.gram @ change) if change.any() else 0.0
         return Position(w[0].copy(), self.model.gradient[0] - image)
 
-    def sweep(self, order: Indices, at: Position, spectra: Spectra, norm: BallNorm) -> None:
+    def sweep(self, order: Indices, at: Position, spectra: BlockSpectra, norm: BallNorm) -> None:
         _gram(self.gram, self.factor, order, *at, spectra, norm)
 
     def gradient(self, at: Position) -> Array:
@@ -115,7 +115,7 @@ class OnGram(Sweeper):
 @compiled
 def _dense(
     X: Array, curvature: Array, order: Indices, w: Array, slope: Array,
-    spectra: Spectra, norm: BallNorm,
+    spectra: BlockSpectra, norm: BallNorm,
 ) -> None:  # fmt: skip
     total = total_of(w, spectra.starts, norm)
     for b in order:
@@ -129,7 +129,7 @@ def _dense(
 @compiled
 def _gram(
     gram: Array, factor: Array, order: Indices, w: Array, slope: Array,
-    spectra: Spectra, norm: BallNorm,
+    spectra: BlockSpectra, norm: BallNorm,
 ) -> None:  # fmt: skip
     total = total_of(w, spectra.starts, norm)
     for b in order:
@@ -141,7 +141,7 @@ def _gram(
 @compiled
 def _sparse(
     starts: Indices, examples: Indices, values: Array, curvature: Array, order: Indices,
-    w: Array, slope: Array, spectra: Spectra, norm: BallNorm,
+    w: Array, slope: Array, spectra: BlockSpectra, norm: BallNorm,
 ) -> None:  # fmt: skip
     total = total_of(w, spectra.starts, norm)
     for b in order:
