@@ -124,7 +124,7 @@ def test_scorers_that_take_no_weights_or_fail_behave_as_in_a_grid_search(scoring
 
 
 def test_warning_filters_reach_the_workers():
-    with pytest.raises(ConvergenceWarning, match="max_iter"):  # the suite makes it an error
-        MKLRegressorCV(Cs=[1], ps=[1], cv=2, n_jobs=2, max_iter=1, scoring=fussy)._choose(
-            X, TARGET, None, None
-        )
+    model = MKLRegressorCV(Cs=[1], ps=[1], cv=2, n_jobs=2, max_iter=1, scoring=fussy)
+    with pytest.raises(ConvergenceWarning, match="max_iter") as raised:  # by the suite's filter
+        model.fit(X, TARGET)
+    assert "_scores" in [entry.name for entry in raised.traceback]  # and not in the final fit

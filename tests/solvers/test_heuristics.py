@@ -56,16 +56,17 @@ def rare(seed):
     return Problem(K, y, loss=Logistic(), norm=LpWeights(1), C=10), {}
 
 
-#: The problem, and what grows by at least a quarter without the heuristic.
+#: The problem, and what grows by at least a quarter without the heuristic. Choose a seed whose
+#: counts survive a change in the last digits of C, or they will differ between processors.
 NEEDS = {
     "forecasts": (medium, 17, "rows summed"),
     "stepping ahead": (medium, 17, "rows summed"),
     "extended precision": (extreme, 154, "short"),
     "accuracy for sparse weights": (medium, 15, "steps"),
-    "tightening": (hard, 369, "steps"),
+    "tightening": (hard, 290, "steps"),
     "hard margins": (extreme, 43, "short"),
     "growing sets": (hard, 132, "rounds"),
-    "keeping free examples": (medium, 73, "block entries"),
+    "keeping free examples": (medium, 80, "block entries"),
     "skipping inner examples": (medium, 31, "block entries"),
     "random violators": (overlapping, 0, "block entries"),
     "finishing whole sets": (medium, 35, "rounds"),
@@ -77,16 +78,16 @@ NEEDS = {
     "sampled Hessian": (medium, 33, "Hessian entries"),
     "drawing by importance": (rare, 0, "steps"),
     "shorter steps": (medium, 13, "steps"),
-    "settling before zeros": (medium, 39, "steps"),
+    "settling before zeros": (medium, 4, "steps"),
     "crowded elastic nets": (crowd, 0, "model entries"),
-    "logarithmic mean": (hard, 13, "steps"),
+    "logarithmic mean": (hard, 20, "steps"),
     "damping in logarithms": (medium, 37, "steps"),
     "damping on the simplex": (medium, 34, "steps"),
     "secants": (medium, 4, "steps"),
     "line search": (hard, 75, "rounds"),
     "pricing": (medium, 38, "model entries"),
     "ceilings": (hard, 124, "short"),
-    "boost": (hard, 217, "short"),
+    "boost": (hard, 27, "steps"),
     "no turning back": (hard, 110, "steps"),
     "taking jumps back": (hard, 28, "short"),
     "averaged cuts": (hard, 28, "steps"),

@@ -17,7 +17,12 @@ from unimkl.solvers.method import Attempt, Method
 from unimkl.solvers.primal.examples import Examples
 from unimkl.solvers.primal.minimiser import MOST_FEATURES, can_sweep
 from unimkl.solvers.primal.newton import descend
-from unimkl.solvers.primal.start import PathPoint, first_search, in_double_precision, selecting_ball
+from unimkl.solvers.primal.start import (
+    Checkpoint,
+    first_search,
+    in_double_precision,
+    selecting_ball,
+)
 from unimkl.solvers.progress import Candidate, Log, Trend
 from unimkl.solvers.weights import WeightStep
 
@@ -71,7 +76,7 @@ class ProximalNewton(Method):
             products = problem.bank.products(fit.feasible(alpha) if fit.violation(alpha) else alpha)
             beta = search.design.beta(found.w, theta, products)
             certificate = judge(problem, products, theta, beta)
-            memory = PathPoint.after(attempt.memory, problem, search, products.forms, theta)
+            memory = Checkpoint.after(attempt.memory, problem, search, products.forms, theta)
             log.add(Candidate(products.alpha, theta, beta, certificate, products, memory=memory))
             trend = trend.after(certificate)
             if certificate.error <= log.tol:

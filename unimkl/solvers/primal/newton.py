@@ -49,7 +49,7 @@ _REMEMBERED = 4  # moves, along which a step from a sample's Hessian is correcte
 
 
 @dataclass(frozen=True, eq=False)
-class Progress:
+class PrimalSearch:
     """All that the method carries from one step to the next, and along a path.
 
     `theta` are the last weights on the design's kernels, `rows` is the size of a sample, and
@@ -65,7 +65,7 @@ class Progress:
     rows: float = 0.0
     moves: tuple[Array, ...] = ()
 
-    def enlarged(self, kernels: Array) -> "Progress":
+    def enlarged(self, kernels: Array) -> "PrimalSearch":
         design = cast(HeldDesign, self.design).enlarged(kernels)
         theta = None if self.theta is None else np.append(self.theta, np.zeros(len(kernels)))
         examples = self.examples.map(Examples.on, design.matrix)
@@ -73,8 +73,8 @@ class Progress:
 
 
 def descend(
-    problem: Problem, search: Progress, step: WeightStep, accuracy: float
-) -> tuple[ModelMinimum, Progress]:
+    problem: Problem, search: PrimalSearch, step: WeightStep, accuracy: float
+) -> tuple[ModelMinimum, PrimalSearch]:
     """Newton steps, until one's error on the working set is within `accuracy`.
 
     The examples then hold the alpha that goes with that step's w and θ.
@@ -122,7 +122,7 @@ def descend(
     return found._replace(error=error), search
 
 
-def _model(problem: Problem, search: Progress, accuracy: float) -> tuple[Model, Progress]:
+def _model(problem: Problem, search: PrimalSearch, accuracy: float) -> tuple[Model, PrimalSearch]:
     """The model at the present w, and the search with its Hessian."""
     fit = cast(Separable, problem.fit)
     value, curvature, curved = search.examples.total(Examples.value_and_curvature)
@@ -140,7 +140,9 @@ def _model(problem: Problem, search: Progress, accuracy: float) -> tuple[Model, 
     return Model(problem, *where, accuracy, forcing), search
 
 
-def _with_hessian(fit: Separable, search: Progress, curvature: float, curved: float) -> Progress:
+def _with_hessian(
+    fit: Separable, search: PrimalSearch, curvature: float, curved: float
+) -> PrimalSearch:
     """`curvature` sums D, which is not 0 at `curved` predictions."""
     tasks = fit.shape[0]
     rows = max(search.rows, _ROWS_PER_FEATURE * search.design.width, _LEAST_ROWS)

@@ -18,7 +18,7 @@ from unimkl.solvers import pricing
 from unimkl.solvers.method import Attempt
 from unimkl.solvers.primal.design import Design, HeldDesign, LandmarkDesign
 from unimkl.solvers.primal.examples import Examples
-from unimkl.solvers.primal.newton import Progress
+from unimkl.solvers.primal.newton import PrimalSearch
 
 _GLIMPSE = 2500  # examples, which rank the kernels well enough for a first working set
 # The model that alpha stands for magnifies the rounding of the features by the condition number.
@@ -35,22 +35,22 @@ class _PathPoint(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class PathPoint:
+class Checkpoint:
     """Where a solve ended, with the forms and weights of all kernels, and the point before it."""
 
     problem: Problem
-    search: Progress
+    search: PrimalSearch
     s: Array
     theta: Array
     before: _PathPoint | None
 
     @classmethod
     def after(
-        cls, last: object, problem: Problem, search: Progress, s: Array, theta: Array
-    ) -> "PathPoint":
+        cls, last: object, problem: Problem, search: PrimalSearch, s: Array, theta: Array
+    ) -> "Checkpoint":
         before = None
         if (
-            isinstance(last, PathPoint)
+            isinstance(last, Checkpoint)
             and last.serves(problem)
             and last.problem.norm == problem.norm
         ):
@@ -61,7 +61,7 @@ class PathPoint:
         fits = selecting_ball(problem) is not None or self.search.design.is_whole
         return self.problem.bank is problem.bank and fits
 
-    def enlarged(self, ball: Ball | None) -> Progress:
+    def enlarged(self, ball: Ball | None) -> PrimalSearch:
         search = self.search
         if ball is None:
             return search
@@ -75,12 +75,12 @@ def selecting_ball(problem: Problem) -> Ball | None:
     return problem.norm.ball(problem.M) if working else None
 
 
-def first_search(problem: Problem, attempt: Attempt, tol: float) -> Progress:
+def first_search(problem: Problem, attempt: Attempt, tol: float) -> PrimalSearch:
     fit = cast(Separable, problem.fit)
     ball = selecting_ball(problem)
     precision = _precision(problem, tol)
     memory = attempt.memory
-    if isinstance(memory, PathPoint) and memory.serves(problem):
+    if isinstance(memory, Checkpoint) and memory.serves(problem):
         search = memory.enlarged(ball)
         search = replace(search, w=_extrapolated(search, memory, problem), moves=())
         if np.dtype(precision) > np.dtype(search.design.precision):
@@ -103,15 +103,15 @@ def first_search(problem: Problem, attempt: Attempt, tol: float) -> Progress:
     return replace(search, theta=attempt.theta[kernels])
 
 
-def in_double_precision(search: Progress, fit: Separable) -> Progress:
+def in_double_precision(search: PrimalSearch, fit: Separable) -> PrimalSearch:
     again = _search_on(search.design.in_double_precision(), fit, search.w)
     return replace(again, theta=search.theta, rows=search.rows)
 
 
-def _search_on(design: Design, fit: Separable, w: Array) -> Progress:
+def _search_on(design: Design, fit: Separable, w: Array) -> PrimalSearch:
     matrices = design.matrices()
     examples = matrices.map(Examples.of, _shares(fit, matrices), first_width(fit))
-    return Progress(design, examples.map(Examples.at, w) if w.any() else examples, w)
+    return PrimalSearch(design, examples.map(Examples.at, w) if w.any() else examples, w)
 
 
 def _shares(fit: Separable, shards: Shards) -> ByShard:
@@ -142,7 +142,7 @@ def _glimpse(fit: Separable) -> Array:
     return alpha if not fit.total else fit.start(None)
 
 
-def _extrapolated(search: Progress, memory: PathPoint, problem: Problem) -> Array:
+def _extrapolated(search: PrimalSearch, memory: Checkpoint, problem: Problem) -> Array:
     """w, along the line through the last two points of a path in log C."""
     last = memory.problem
     if memory.before is None or last.norm != problem.norm or memory.before.C == last.C:
