@@ -4,6 +4,7 @@ Each content is a future, whose recipe the scheduler keeps. So when a worker die
 its steps.
 """
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,6 +22,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _NO_WARNING = {"distributed.admin.large-graph-warning-threshold": "1 TB"}  # y is part of a recipe
+_CONFIGURING = threading.Lock()  # Dask's settings are global, and several threads may submit
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ class OnCluster(Shards[T]):
     spans: Sequence[slice]
 
     def map(self, function: Callable[..., R], *arguments: object) -> "OnCluster[R]":
-        with dask.config.set(_NO_WARNING):
+        with _CONFIGURING, dask.config.set(_NO_WARNING):
             futures = [
                 _submit(self.client, worker, _Call(function, arguments_of(k, arguments)), content)
                 for k, (content, worker) in enumerate(zip(self.contents, self.workers, strict=True))

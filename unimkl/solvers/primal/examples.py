@@ -42,6 +42,7 @@ class Examples:
         lagged: The curvature when the Hessian was formed, in a row for each distinct Hessian.
         weights: The Hessian's D. It is `lagged`, or a sample of it.
         moves: The last changes of t, the latest first.
+        solved: The dual solution of the last trial, which alone is kept of it after a move.
     """
 
     matrix: DesignMatrix
@@ -52,6 +53,7 @@ class Examples:
     weights: Array | None = None
     trial: Trial | None = None
     moves: tuple[Array, ...] = ()
+    solved: Array | None = None
 
     @classmethod
     def of(cls, matrix: DesignMatrix, fit: Separable, width: float) -> "Examples":
@@ -90,7 +92,10 @@ class Examples:
         move = self._along(lengths)
         t = self.t + move
         response = self._trial.ahead if lengths.tolist() == [1] else self.envelope.at(t)
-        return replace(self, t=t, response=response, moves=(move, *self.moves)[:remembered])
+        moves = (move, *self.moves)[:remembered]
+        return replace(
+            self, t=t, response=response, moves=moves, trial=None, solved=self._trial.alpha
+        )
 
     def recentred(self, narrowing: float) -> "Examples":
         envelope, response = self.envelope.about(self.t, narrowing)
@@ -98,7 +103,8 @@ class Examples:
 
     def alpha(self) -> Array:
         """The dual solution of the last model. This alone is not a sum, and ends a search."""
-        return self._trial.alpha
+        assert self.solved is not None
+        return self.solved
 
     # Sums.
 

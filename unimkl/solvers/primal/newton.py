@@ -100,7 +100,8 @@ def descend(
         lengths = np.ones(1) if exact else line.lengths(found, objective)
         length = lengths[0] if len(lengths) == 1 else 1.0
         move = line.move(lengths)
-        remembered = _REMEMBERED if model.hessian.sampled else 0
+        del line  # it would keep a dozen vectors of length n alive through the next step
+        remembered = _REMEMBERED if model.hessian.sampled and error > accuracy else 0
         examples = examples.map(Examples.moved, lengths, remembered)
         search = replace(
             search, examples=examples, w=search.w + move, theta=found.theta, experience=past,
