@@ -6,6 +6,7 @@ which add up over the shards. So the method is the same on one machine and on ma
 
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -139,10 +140,9 @@ class Examples:
     def subspace(self) -> Array:
         """The envelope's Hessian in those lengths at the trial, with its gradient as a last row."""
         change, ahead, _ = self._trial
-        directions = np.array([change, *self.moves]).reshape(1 + len(self.moves), -1)
-        return (
-            np.vstack([directions * ahead.curvature.ravel(), -ahead.alpha.ravel()]) @ directions.T
-        )
+        directions = change, *self.moves
+        images = chain((ahead.curvature * own for own in directions), [-ahead.alpha])
+        return np.array([[np.vdot(image, own) for own in directions] for image in images])
 
     def bounded_gradient(self) -> Array:
         """That of the trial's alpha, once it is within its bounds."""
