@@ -39,10 +39,12 @@ _ROUNDING = 10 * EPSILON  # the share that may be wrong for a piecewise loss
 _SOLVED = 0.3
 _NARROWING = 3.0
 _EASY = 4  # steps, within which the last envelope must have been solved if it is to narrow
-# Landmarks' features get a Hessian from a sample, with so many examples for each of them and in
-# all. It grows by `_MORE` whenever progress is slow.
+# Landmarks' features get a Hessian from a sample, with so many examples for each of them, in all,
+# and as a share of n: the more examples, the less the regulariser hides a sample's errors. It grows
+# by `_MORE` whenever progress is slow.
 _ROWS_PER_FEATURE = 10
 _LEAST_ROWS = 20_000
+_LEAST_SHARE = 1 / 15
 _MORE = 1.3
 _FIRST = 0.3  # of that, for the Hessian at w = 0, which will soon be wrong anyway
 _REMEMBERED = 4  # moves, along which a step from a sample's Hessian is corrected
@@ -145,8 +147,8 @@ def _with_hessian(
     fit: Separable, search: PrimalSearch, curvature: float, curved: float
 ) -> PrimalSearch:
     """`curvature` sums D, which is not 0 at `curved` predictions."""
-    tasks = fit.shape[0]
-    rows = max(search.rows, _ROWS_PER_FEATURE * search.design.width, _LEAST_ROWS)
+    tasks, n = fit.shape
+    rows = max(search.rows, _ROWS_PER_FEATURE * search.design.width, _LEAST_ROWS, _LEAST_SHARE * n)
     rough = search.theta is None and not fit.least_squares
     drawn = _FIRST * rows if rough else rows
     sampled = isinstance(search.design, LandmarkDesign) and curved > _MORE * tasks * rows
