@@ -38,7 +38,7 @@ class Alternation(Method, Generic[State]):
         domain = WeightDomain.of(problem)
         move = Move(domain.start(attempt.theta), problem.fit.start(attempt.alpha))
         state = step.init(problem)
-        reader = Reader(problem, tol)
+        reader = Reader(problem, tol, attempt.products)
         trend = Trend(problem.baseline)
         pruner = Pruner(domain, tol)
         turn = None

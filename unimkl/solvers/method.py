@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from unimkl.arrays import Array
+from unimkl.banks import Products
 from unimkl.problem import Problem
 from unimkl.solution import Status
 from unimkl.solvers.progress import Log
@@ -13,13 +14,15 @@ from unimkl.solvers.progress import Log
 class Attempt(NamedTuple):
     """A (T, n) alpha and the weights to start from, if there are any, and the most steps to take.
 
-    `memory` is what a method left at a neighbouring problem on the same data.
+    `memory` is what a method left at a neighbouring problem on the same data, and `products` are
+    those of its solution.
     """
 
     alpha: Array | None
     theta: Array | None
     steps: int
     memory: object = None
+    products: Products | None = None
 
 
 class Method(ABC):

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from unimkl.arguments import number
 from unimkl.arrays import Array
+from unimkl.banks import Products
 from unimkl.banks.repair import coefficients
 from unimkl.certificate import confirm
 from unimkl.definiteness import Definiteness
@@ -37,10 +38,11 @@ _FINAL = (Status.OPTIMAL, Status.TIME_LIMIT, Status.INDEFINITE)  # no other meth
 
 
 class Outcome(NamedTuple):
-    """A solution, and whatever its method can reuse at a neighbouring C or norm."""
+    """A solution, and what can be reused at a neighbouring C or norm."""
 
     solution: Solution
     memory: object = None
+    products: Products | None = None
 
     @classmethod
     def of(cls, solution: Solution | None) -> "Outcome | None":
@@ -133,7 +135,7 @@ def continued(
             if status in _FINAL or attempt.steps <= 0:
                 break
     memory = log.best.memory if status == Status.OPTIMAL else None
-    return Outcome(_solution(problem, log, method.name, status), memory)
+    return Outcome(_solution(problem, log, method.name, status), memory, log.best.products)
 
 
 def accepted(
@@ -220,4 +222,5 @@ def _first_attempt(problem: Problem, last: Outcome | None, steps: int) -> Attemp
     solution = last.solution
     if (solution.alpha.shape, len(solution.theta)) != (problem.shape, problem.M):
         raise ValueError("warm_start solves a problem with other examples, tasks or kernels.")
-    return Attempt(problem.by_task(solution.alpha), solution.theta, steps, last.memory)
+    alpha = problem.by_task(solution.alpha)
+    return Attempt(alpha, solution.theta, steps, last.memory, last.products)

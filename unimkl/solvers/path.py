@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from unimkl.certificate import vanishes
 from unimkl.norms import LpWeights
 from unimkl.problem import Problem
 from unimkl.solution import Solution
 from unimkl.solvers.methods import Options, Outcome, within
+
+_FREE_STEPS = 2  # more would overshoot, since alpha does not follow them
+_REVIVED = 0.01  # of the largest weight: where a smaller one starts, as steps only multiply it
 
 
 def solve_path(
@@ -49,8 +53,12 @@ def walk(
     for row, C in enumerate(Cs):
         for p in reversed(norms) if row % 2 else norms:
             current = problem.replace(C=C, norm=norms[p])
-            if path and outcome is not None and C != last.C and outcome.memory is None:
-                outcome = Outcome(_rescaled(outcome.solution, last, current))
+            if path and outcome is not None and outcome.memory is None:
+                outcome = (
+                    _reweighted(outcome, current)
+                    if C == last.C
+                    else Outcome(_rescaled(outcome.solution, last, current))
+                )
             outcome = solve_from(current, outcome)
             path[C, p] = outcome.solution
             last = current
@@ -68,3 +76,15 @@ def _rescaled(solution: Solution, old: Problem, new: Problem) -> Solution:
     alpha *= new.costs.max() / old.costs.max()
     alpha = np.where(bounded, np.where(alpha > 0, new.upper, new.lower), alpha)
     return replace(solution, alpha=alpha.T.reshape(solution.alpha.shape))
+
+
+def _reweighted(outcome: Outcome, new: Problem) -> Outcome:
+    """Block-coordinate steps under the new norm, at the old alpha. They read no kernel."""
+    products, theta = outcome.products, outcome.solution.theta
+    if products is None or products.bank is not new.bank or vanishes(products):
+        return outcome
+    u = np.sqrt(np.maximum(products.forms, 0))
+    theta = np.maximum(theta, _REVIVED * theta.max())
+    for _ in range(_FREE_STEPS):
+        theta = new.norm.update(theta, u)
+    return outcome._replace(solution=replace(outcome.solution, theta=theta))

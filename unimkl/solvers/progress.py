@@ -83,7 +83,7 @@ class Log:
         whole = confirm(
             problem, best.alpha, best.theta, best.beta, best.products, best.matrix, best.certificate
         )
-        self._best = replace(best, certificate=whole, products=None, matrix=None)
+        self._best = replace(best, certificate=whole, matrix=None)
 
     def _rank(self, candidate: Candidate) -> tuple[float, float]:
         found = candidate.certificate

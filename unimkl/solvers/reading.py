@@ -42,13 +42,13 @@ class Reading(NamedTuple):
 class Reader:
     """The latest K_theta and products of one solve. It alone holds K_theta, which may be huge."""
 
-    def __init__(self, problem: Problem, tol: float) -> None:
+    def __init__(self, problem: Problem, tol: float, known: Products | None) -> None:
         self.problem = problem
         self.bank = problem.bank
         self.tol = tol
         self._theta = np.empty(0)
         self._combined: tuple[Array, Operator] | None = None
-        self._products: Products | None = None
+        self._products = known if known is not None and known.bank is self.bank else None
 
     @property
     def kernel(self) -> Operator:
@@ -62,12 +62,13 @@ class Reader:
 
     def combine(self, move: Move) -> InnerStart:
         """Form K_theta for the move's weights, unless it is at hand."""
+        first = self._combined is None
         self._theta = theta = move.theta
         if self._combined is None or self._combined[0] is not theta:
             self._combined = None  # makes room
             self._combined = theta, self.bank.combine(theta)
         if move.alpha is not None:
-            self._products = self.bank.products(move.alpha)
+            self._products = self.bank.products(move.alpha, self._products if first else None)
         return InnerStart(self.products.alpha, self.products.combined(theta).astype(float))
 
     def forecast(self, inner: InnerResult, may_hurry: bool) -> Forecast:
