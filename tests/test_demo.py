@@ -41,7 +41,8 @@ def test_hundreds_of_kernels_classify_held_out_examples(output):
     assert float(re.search(r"Accuracy ([\d.]+)%", output)[1]) > 93  # the larger class has 63%
 
 
-def test_it_names_the_heaviest_kernels_first(output):
-    weights = [float(weight) for weight in re.findall(r"([\d.]+)  [a-z ]+, gamma", output)]
-    assert len(weights) == 5 and weights == sorted(weights, reverse=True)
-    assert weights[-1] > 300**-0.75  # 300 equal weights of unit 4/3-norm
+def test_it_names_the_most_important_features_first(output):
+    rows = re.findall(r"([\d.]+) ± ([\d.]+)  [a-z ]+$", output, re.MULTILINE)
+    rises = [float(rise) for rise, _ in rows]
+    assert len(rises) == 5 and rises == sorted(rises, reverse=True)
+    assert rises[0] > float(rows[0][1]) > 0

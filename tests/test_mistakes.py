@@ -42,7 +42,7 @@ MISTAKES = {
     "joint must be True or False": lambda: MKLClassifier(joint="False").fit(X, Y),
     "Call a class": lambda: MKLClassifier([Gaussian]).fit(X, Y),
     "list of views": lambda: MKLClassifier().fit([X, X[:, :2]], Y),
-    "column 'sex'": lambda: MKLClassifier().fit(FRAME.assign(sex="m"), Y),
+    "only from a data frame": lambda: MKLClassifier().fit([["m", 1], ["f", 2]], [0, 1]),
     "set_output": lambda: scaled(Gaussian(columns=["a"])),
     r"pipeline\[-1\]": lambda: plots.plot_weights(scaled(Gaussian())),
     "loss object": lambda: testing.assert_conjugate_pair(Hinge),

@@ -7,6 +7,7 @@ from unimkl.certificate import Certificate, certify
 from unimkl.problem import Problem
 from unimkl.solution import Solution
 from unimkl.solvers import solve, solve_path
+from unimkl.spans import leave_one_out
 
 if TYPE_CHECKING:
     from unimkl.estimators import (
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
         MKLOneClass,
         MKLRegressor,
         MKLRegressorCV,
+        MKLSurvival,
     )
     from unimkl.storage import load, save
 
@@ -27,9 +29,11 @@ __all__ = [
     "MKLOneClass",
     "MKLRegressor",
     "MKLRegressorCV",
+    "MKLSurvival",
     "Problem",
     "Solution",
     "certify",
+    "leave_one_out",
     "load",
     "save",
     "solve",
@@ -43,6 +47,6 @@ def __getattr__(name: str) -> object:
         return getattr(importlib.import_module("unimkl.storage"), name)
     if name in __all__:
         return getattr(importlib.import_module("unimkl.estimators"), name)
-    if name in ("estimators", "plots", "testing", "theory"):
+    if name in ("estimators", "inspection", "plots", "testing", "theory"):
         return importlib.import_module(f"unimkl.{name}")
     raise AttributeError(f"module 'unimkl' has no attribute {name!r}")

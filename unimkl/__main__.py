@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler, scale
 
 from unimkl.arrays import Array
 from unimkl.estimators import MKLClassifier
+from unimkl.inspection import kernel_importances
 from unimkl.kernels import Gaussian, per_feature
 from unimkl.norms import LpWeights
 from unimkl.problem import Problem
@@ -42,11 +43,11 @@ def compare(problem: Problem) -> None:
 
 
 def classify(X: Array, y: Array, features: list[str]) -> None:
-    """Fit hundreds of kernels, and print the held-out accuracy and the heaviest kernels."""
+    """Fit hundreds of kernels, and print the held-out accuracy and the features that matter."""
     X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
     scaler = StandardScaler().fit(X_train)
     kernels = [
-        Gaussian(gamma, columns=[column], name=f"{feature}, gamma = {gamma:.3g}")
+        Gaussian(gamma, columns=[column], name=f"{feature}: gamma = {gamma:.3g}")
         for column, feature in enumerate(features)
         for gamma in _GAMMAS
     ]
@@ -55,9 +56,9 @@ def classify(X: Array, y: Array, features: list[str]) -> None:
     accuracy = model.score(scaler.transform(X_test), y_test)
     print(f"Duality gap {model.duality_gap_:.0e}")
     print(f"Accuracy {accuracy:.1%} on {len(y_test)} held-out examples")
-    print("The heaviest kernels:")
-    for m in np.argsort(-model.kernel_weights_)[:5]:
-        print(f"  {model.kernel_weights_[m]:.4f}  {model.kernel_names_[m]}")
+    found = kernel_importances(model, scaler.transform(X_test), y_test, groups="views")
+    print("The most important features, by the rise in held-out loss without their kernels:")
+    print(*str(found).splitlines()[:5], sep="\n")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Number
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -22,6 +22,11 @@ from scipy import sparse
 from unimkl.arrays import Array, Data, Indices
 
 _NUMBERS = "biuf"  # NumPy's kinds of real number
+_NOTHINGS = ("NoneType", "NAType", "NaTType")  # Python's and pandas' own types of missing value
+
+
+class MissingValues(ValueError):
+    """A kernel has met a value that is missing. An estimator may yet make up for a whole view."""
 
 
 class NamedColumns(ABC):
@@ -37,6 +42,15 @@ class NamedColumns(ABC):
         for place, name in enumerate(self.names):
             places.setdefault(name, []).append(place)
         return places
+
+    @cached_property
+    def views(self) -> dict[str, list[int]]:
+        """The positions under each name in the top level of a MultiIndex, if there is one."""
+        views: dict[str, list[int]] = {}
+        if all(isinstance(name, tuple) for name in self.names):
+            for place, name in enumerate(self.names):
+                views.setdefault(str(cast(tuple, name)[0]), []).append(place)
+        return views
 
     @abstractmethod
     def values(self, columns: slice | Indices = slice(None)) -> Array:
@@ -67,7 +81,19 @@ class Frame(NamedColumns):
                 return block
         if not keys:
             return np.empty((self.shape[0], 0))
-        return _side_by_side([self._frame.get_column(key).to_numpy() for key in keys])
+        return _side_by_side([self._column(key) for key in keys])
+
+    def _column(self, key: str) -> Array:
+        """Among objects, whatever stands for a missing value becomes None."""
+        series = self._frame.get_column(key)
+        values = series.to_numpy()
+        if values.dtype == object and series.null_count():
+            values = values.copy()
+            values[series.is_null().to_numpy()] = None
+        return values
+
+    def is_categorical(self, place: int) -> bool:
+        return self._types[place] in (nw.Categorical, nw.Enum)
 
     def alike_columns(self, columns: Indices) -> list[Indices]:
         """These positions, in sets whose `values` can be read together without changing them."""
@@ -124,6 +150,10 @@ class Excerpt(NamedColumns):
         """The positions of the columns that were copied, ascending."""
         return np.sort(np.concatenate([own.positions for own in self.sets]))
 
+    def take(self, rows: Indices) -> "Excerpt":
+        sets = [ColumnSet(own.positions, own.values[rows]) for own in self.sets]
+        return Excerpt(self.names, (len(rows), self.shape[1]), sets)
+
     def numbers(self) -> Array | None:
         """All that was copied, as float64, if it is all numbers."""
         if len(self.sets) > 1 or self.sets[0].values.dtype.kind not in _NUMBERS:
@@ -138,7 +168,7 @@ class Excerpt(NamedColumns):
             return np.empty((self.shape[0], 0))
         if (owners == owners[0]).all():
             block = self.sets[owners[0]].values
-            whole = np.array_equal(places, np.arange(block.shape[1]))
+            whole = len(places) == block.shape[1] and (places == np.arange(len(places))).all()
             return block if whole else block[:, places]
         pairs = zip(owners, places, strict=True)
         return _side_by_side([self.sets[owner].values[:, place] for owner, place in pairs])
@@ -189,9 +219,24 @@ def objects(items: Collection[object]) -> Array:
     return np.fromiter(items, dtype=object, count=len(items))
 
 
+def is_missing(values: Array) -> Array:
+    """Where an array of any type holds NaN, NaT, None or pandas' NA."""
+    if values.dtype == object:
+        return np.array([_is_nothing(value) for value in values.flat], bool).reshape(values.shape)
+    return np.isnan(values) if values.dtype.kind in "fmM" else np.zeros(values.shape, bool)
+
+
+def _is_nothing(value: object) -> bool:
+    if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
+        return bool(np.isnan(value))
+    return type(value).__name__ in _NOTHINGS
+
+
 def take_rows(X: Data, rows: Indices) -> Data:
     """Some rows, in the kind of container that X is."""
     X = native(X)
+    if isinstance(X, Excerpt):
+        return X.take(rows)
     if isinstance(X, list | tuple | range):
         return [X[i] for i in rows.tolist()]
     if sparse.issparse(X):

@@ -72,7 +72,23 @@ def _reorder(values: list[Array], labels: list[Labels], axis: int) -> bool:
     return bool(others)
 
 
-def aligned(labels: Labels, **vectors: Data) -> list[Data]:
+def aligned_to_rows(X: Data, **vectors: Data) -> list[Data]:
+    """Targets and the like, in the order of a table's rows if their labels name the same subjects.
+
+    Numbers that only overlap may be unrelated counters, and then go by position.
+    """
+    labelled = [v for v in vectors.values() if _has_index(v)] if _has_index(X) else []
+    others = [vector for vector in labelled if not vector.index.equals(X.index)]
+    labels = row_labels(X) if others else None
+    for vector in others:
+        ours, theirs = set(labels or ()), set(row_labels(vector) or ())
+        named = X.index.dtype.kind not in "iuf" and ours & theirs
+        if labels and len(ours) == len(labels) and (ours == theirs or named):
+            return aligned(labels, "X", **vectors)
+    return list(vectors.values())
+
+
+def aligned(labels: Labels, owner: str = "the kernels", /, **vectors: Data) -> list[Data]:
     """Targets, weights and the like, in the order of `labels` if they have labels of their own."""
     found = []
     moved = []
@@ -81,7 +97,7 @@ def aligned(labels: Labels, **vectors: Data) -> list[Data]:
         own = row_labels(vector) if labels else None
         if labels and own and own != labels:
             vector = take_rows(
-                vector, match(labels, own, "the kernels' rows", f"the rows of {name}")
+                vector, match(labels, own, f"the rows of {owner}", f"the rows of {name}")
             )
             moved.append(name)
         elif labels and own is None and np.ndim(vector):
@@ -89,16 +105,18 @@ def aligned(labels: Labels, **vectors: Data) -> list[Data]:
         found.append(vector)
     if moved and bare:
         raise ValueError(
-            f"The labels of {moved[0]} are in another order than the kernels', and {bare[0]} has "
-            "none, so its order is unclear. Label it too."
+            f"The labels of {moved[0]} are in another order than those of {owner}, and "
+            f"{bare[0]} has none, so its order is unclear. Label it too."
         )
     return found
 
 
 def row_labels(X: Data) -> Labels:
-    if not (is_pandas_like_dataframe(X) or is_pandas_like_series(X)):
-        return None
-    return _unless_default(list(X.index))
+    return _unless_default(list(X.index)) if _has_index(X) else None
+
+
+def _has_index(X: Data) -> bool:
+    return is_pandas_like_dataframe(X) or is_pandas_like_series(X)
 
 
 def match(wanted: list[str], held: list[str], ours: str, theirs: str) -> Indices:

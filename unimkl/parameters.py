@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self, TypeGuard, TypeVar
 
 import numpy as np
 from joblib import wrap_non_picklable_objects
+from scipy import sparse
 
 Kind = TypeVar("Kind", bound="Parametrised")
 
@@ -142,7 +143,7 @@ class Parametrised:
 
     def __repr__(self) -> str:
         given = self.get_params(deep=False).items()
-        shown = (f"{name}={self._show(value)}" for name, value in given if value is not None)
+        shown = (f"{name}={self._show(value)}" for name, value in given if is_set(value))
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def _show(self, value: object) -> str:
@@ -153,6 +154,11 @@ def has_formula_of(value: object, kind: type[Kind]) -> TypeGuard[Kind]:
     """Like `isinstance`, but false for a subclass that has replaced the formula."""
     name = kind._defined_by
     return isinstance(value, kind) and getattr(type(value), name) is getattr(kind, name)
+
+
+def is_set(argument: object) -> bool:
+    """Whether it is worth showing. None and False leave an option off."""
+    return argument is not None and argument is not False
 
 
 def is_built_in(value: object) -> bool:
@@ -208,6 +214,8 @@ def same(a: Any, b: Any) -> bool:
         return a.__code__ == b.__code__ and all(map(same, _captured(a), _captured(b)))
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
         return len(a) == len(b) and all(map(same, a, b))
+    if sparse.issparse(a) and sparse.issparse(b):
+        return a.shape == b.shape and not (a != b).nnz
     if hasattr(a, "__array__") or hasattr(b, "__array__"):
         return np.array_equal(a, b)
     return (a == b) is True

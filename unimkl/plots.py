@@ -1,4 +1,4 @@
-"""Pictures of kernel weights and of convergence.
+"""Pictures of kernel weights, of importances, of what strings contribute, and of convergence.
 
 Each function draws on `ax`, or on a new figure, and returns the axes. They need matplotlib.
 """
@@ -14,6 +14,8 @@ from unimkl.solution import Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from unimkl.inspection import Importances, KmerWeights, PositionWeights, Stability
 
 _SMALLEST_GAP = 1e-16  # rounding; a logarithmic axis cannot show 0
 _LONGEST = 48  # characters of a kernel's name
@@ -35,8 +37,7 @@ def plot_weights(
     if len(theta) > 1:
         ax.plot(theta[:, shown].ravel(), np.tile(places, len(theta)), "k.", label="each task")
         ax.legend()
-    ax.set_yticks(places, [labels[m] for m in shown], parse_math=False)
-    ax.set_ylim(len(shown) - 0.4, -0.6)
+    _name_rows(ax, [labels[m] for m in shown])
     hidden = f" (the heaviest {len(shown)} of {len(labels)})" if len(shown) < len(labels) else ""
     ax.set_xlabel("kernel weight θ" + hidden)
     return ax
@@ -72,6 +73,70 @@ def plot_weight_path(
         text.set(text=labels[m], parse_math=False)
     ax.set_xticks(places, ["∞" if p == np.inf else f"{p:.4g}" for p in ps])
     ax.set(xlabel="p", ylabel="share of the total weight")
+    return ax
+
+
+def plot_importances(
+    importances: "Importances",
+    stability: "Stability | None" = None,
+    *,
+    top: int = 20,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The `top` most important kernels or groups, as bars with one standard error either way.
+
+    With `stability`, a panel on the right has a dot for their weight in each resample.
+    """
+    if stability is not None and len(stability.names) != len(importances.names):
+        raise ValueError("importances and stability must have the same kernels or groups.")
+    labels = _names(None, importances.names, len(importances.mean))
+    shown = _heaviest(importances.mean, top)
+    ax = _axes(ax, height=1.4 + 0.3 * len(shown))
+    ax.barh(range(len(shown)), importances.mean[shown], xerr=importances.error[shown])
+    ax.axvline(0, color="k", linewidth=0.8)
+    _name_rows(ax, [labels[m] for m in shown])
+    ax.set_xlabel("rise in held-out loss without it")
+    if stability is not None:
+        halves = (ax.get_subplotspec() or ax.figure.add_gridspec()[0]).subgridspec(1, 2)
+        ax.set_subplotspec(halves[0])
+        right = ax.figure.add_subplot(halves[1], sharey=ax)
+        shares = stability.shares[:, shown]
+        right.plot(shares, np.indices(shares.shape)[1], "o", color="C1", alpha=0.3, markersize=5)
+        right.plot(shares.mean(axis=0), range(len(shown)), "k|", markersize=14)
+        right.set(xlabel="share of θ in each resample", xlim=np.array([-0.05, 1.1]) * shares.max())
+        ax.locator_params("x", nbins=5)
+        right.tick_params(labelleft=False)
+    return ax
+
+
+def plot_kmer_weights(
+    weights: "KmerWeights", *, top: int = 20, task: int | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """The `top` k-mers of largest effect, as signed bars. With several tasks, choose one."""
+    values = _of_task(weights.weights, 1, task)
+    shown = _heaviest(np.abs(values), top)
+    shown = shown[np.argsort(-values[shown])]
+    ax = _axes(ax, height=1.2 + 0.25 * len(shown))
+    ax.barh(range(len(shown)), values[shown], color=np.where(values[shown] > 0, "C3", "C0"))
+    _name_rows(ax, [weights.kmers[j] for j in shown], family="monospace")
+    ax.set_xlabel("change in the decision value for each occurrence")
+    return ax
+
+
+def plot_position_weights(
+    weights: "PositionWeights", *, task: int | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """A map of each letter's effect at each position. With several tasks, choose one."""
+    values = _of_task(weights.weights, 2, task)
+    ax = _axes(ax, height=1.4 + 0.2 * len(weights.letters))
+    largest = np.abs(values).max()
+    rows = np.arange(len(weights.letters))
+    mesh = ax.pcolormesh(
+        weights.positions, rows, values.T, cmap="RdBu_r", vmin=-largest, vmax=largest
+    )
+    _name_rows(ax, list(weights.letters), family="monospace")
+    ax.set(xlabel="position", ylim=(len(rows) - 0.5, -0.5))
+    ax.figure.colorbar(mesh, ax=ax, label="effect on the\ndecision value")
     return ax
 
 
@@ -115,6 +180,21 @@ def _names(model: object, names: Sequence[str] | None, M: int) -> list[str]:
         raise ValueError(f"There are {len(names)} names for {M} kernels.")
     half = _LONGEST // 2
     return [n if len(n) <= _LONGEST else f"{n[:half]}…{n[-half:]}" for n in map(str, names)]
+
+
+def _name_rows(ax: "Axes", names: Sequence[str], **style: Any) -> None:
+    """From the top down, and as plain text."""
+    ax.set_yticks(range(len(names)), names, parse_math=False, **style)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+
+
+def _of_task(values: Array, ndim: int, task: int | None) -> Array:
+    each = values.reshape(*values.shape[:ndim], -1)
+    if task not in range(each.shape[-1]) and (task is not None or each.shape[-1] > 1):
+        raise ValueError(
+            f"The model has {each.shape[-1]} classes or targets: choose one with task=."
+        )
+    return each[..., task or 0]
 
 
 def _heaviest(weights: Array, top: int) -> Indices:

@@ -78,7 +78,7 @@ def test_a_function_that_rounds_and_a_search_over_C():
 
 
 def test_what_cannot_be_repaired_is_not_optimal(monkeypatch):
-    monkeypatch.setattr("unimkl.banks.repair._MOST_ROWS", 100)
+    monkeypatch.setattr("unimkl.banks.repair.MOST_REPAIRED", 100)
     with pytest.warns(ConvergenceWarning, match="too few digits"):
         found = solve(Problem(K.round(4)[2:], Z, loss=Squared(), C=1e5))
     assert found.status == "indefinite"

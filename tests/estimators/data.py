@@ -1,8 +1,11 @@
 """Small seeded problems, and Gram matrices from scikit-learn rather than from the package."""
 
+import pickle
+
 import numpy as np
 from sklearn.metrics.pairwise import linear_kernel, polynomial_kernel, rbf_kernel
 
+from unimkl import load, save
 from unimkl.kernels import Gaussian, Linear, Polynomial
 
 KERNELS = [Linear(columns=[0, 1]), Gaussian(0.5), Polynomial(2, columns=[2, 3])]
@@ -44,3 +47,9 @@ def normalised(X, train, normalize):
 
 def outputs(model, X):
     return getattr(model, "decision_function", model.predict)(X)
+
+
+def copies(model, folder):
+    """The model, and what comes back from a file and from a pickle."""
+    save(model, folder / "model")
+    return model, load(folder / "model"), pickle.loads(pickle.dumps(model))

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
@@ -10,15 +11,32 @@ from unimkl.estimators import (
     MKLOneClass,
     MKLRegressor,
     MKLRegressorCV,
+    MKLSurvival,
 )
 
+
+class OnTimes(MKLSurvival):
+    """The checks pass a vector y. `MKLSurvival` refuses that, as it says nothing of censoring."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, with_events(y), sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, with_events(y), sample_weight)
+
+
+def with_events(y):
+    return y if y is None else np.column_stack([np.abs(y := np.asarray(y)), np.ones(len(y))])
+
+
 SMALL = {"Cs": (1.0, 3.0), "ps": (2.0,), "cv": 2}
-DEFAULTS = [MKLClassifier(), MKLRegressor(), MKLOneClass()]
+DEFAULTS = [MKLClassifier(), MKLRegressor(), MKLOneClass(), OnTimes()]
 SEARCHES = [MKLClassifierCV(**SMALL), MKLRegressorCV(**SMALL)]
 VARIANTS = [
     MKLClassifier(loss="multinomial"),
     MKLRegressor(loss="poisson"),
     MKLRegressor(covariates=[0]),
+    MKLRegressorCV(**SMALL | {"cv": "approximate-loo"}),
 ]
 
 # SVC, SVR and OneClassSVM are excused from the same two. test_weights.py checks at a tight tol.
@@ -29,7 +47,7 @@ EXCUSED = {
 
 
 def excused(estimator):
-    if estimator.loss == "poisson":
+    if getattr(estimator, "loss", None) == "poisson":
         return EXCUSED | {"check_regressor_multioutput": "passes negative y, whatever the tags say"}
     return EXCUSED
 

@@ -6,6 +6,8 @@ from pytest import approx
 from tests.estimators.data import grams, sample
 from unimkl import plots, solve_path
 from unimkl.estimators import KernelStack, MKLClassifier
+from unimkl.inspection import Importances, KmerWeights, PositionWeights, Stability
+from unimkl.kernels import Gaussian
 
 X, _, LABELS = sample(classes=3)
 NAMES = [r"$\broken{$", "_private", "a $ and $ b"]
@@ -61,3 +63,33 @@ def test_bad_arguments(model):
         plots.plot_weights(model, ["a"])
     with pytest.raises(ValueError, match="same C"):
         plots.plot_weight_path({(1, 2): model, (10, 2): model})
+
+
+def test_importances_beside_the_weights(ax):
+    names = ["$a_$", "b", "c"]
+    importances = Importances(names, np.array([0.1, 0.3, 0.2]), np.full(3, 0.01))
+    plots.plot_importances(importances, Stability(names, np.eye(3)[[0, 0]]), ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["b", "c", "$a_$"]
+    assert [bar.get_width() for bar in ax.patches] == [0.3, 0.2, 0.1]
+    assert ax.figure.axes[1].lines[-1].get_xdata().tolist() == [0, 0, 1]
+
+
+def test_weights_of_strings(ax):
+    kmers = KmerWeights(["AA", "AC", "AG"], np.array([[-3.0, 0], [2, 0], [1, 0]]))
+    plots.plot_kmer_weights(kmers, top=2, task=0, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["AC", "AA"]
+    with pytest.raises(ValueError, match="task="):
+        plots.plot_kmer_weights(kmers)
+    values = np.arange(6.0).reshape(3, 2)
+    plots.plot_position_weights(PositionWeights(np.arange(3), "AC", values), ax=ax)
+    assert ax.collections[0].get_array().tolist() == values.T.tolist()
+
+
+def test_the_html_view_is_short_and_keeps_names_as_text():
+    rows, _, labels = sample()
+    kernels = [Gaussian(gamma, name="<b>&") for gamma in np.geomspace(0.1, 1, 41)]
+    model = MKLClassifier(kernels, p=1.5)
+    for html in model._repr_html_(), model.fit(rows, labels)._repr_mimebundle_()["text/html"]:
+        assert "&lt;b&gt;&amp;" in html and "<b>" not in html
+        assert "(p=1.5)" in html and "and 29 more" in html
+    assert f"{model.kernel_weights_.max():.3f}" in html and "optimal" in html

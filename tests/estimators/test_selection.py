@@ -127,4 +127,4 @@ def test_warning_filters_reach_the_workers():
     model = MKLRegressorCV(Cs=[1], ps=[1], cv=2, n_jobs=2, max_iter=1, scoring=fussy)
     with pytest.raises(ConvergenceWarning, match="max_iter") as raised:  # by the suite's filter
         model.fit(X, TARGET)
-    assert "_scores" in [entry.name for entry in raised.traceback]  # and not in the final fit
+    assert "_on_folds" in [entry.name for entry in raised.traceback]  # and not in the final fit

@@ -183,5 +183,5 @@ def test_weighted_degree_needs_equal_lengths():
 def test_identical_strings_go_through_blocks(monkeypatch):
     kernel = WeightedDegree(20)
     A = kernel.prepare(strings(1, 60) * 200)
-    monkeypatch.setattr(Kernel, "apply", lambda *arguments: "blocks")
+    monkeypatch.setattr("unimkl.kernels.tiles.product", lambda *arguments: "blocks")
     assert kernel.apply(A, A, np.ones((1, 200))) == "blocks"

@@ -8,6 +8,7 @@ import pytest
 
 from tests.released.store import outputs
 from unimkl import certify, solve
+from unimkl.inspection import kernel_importances
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -21,6 +22,17 @@ def test_models_predict_as_they_did(stored):
     for model, X, expected in stored["models"]:
         np.testing.assert_allclose(outputs(model, X), expected, atol=1e-9)
         assert len(model.predict(X)) == len(expected)
+
+
+def test_models_can_be_inspected(stored):
+    for model, *_ in stored["models"]:
+        assert "Fitted: optimal" in model._repr_html_()
+    model, X, _ = stored["models"][4]
+    assert kernel_importances(model, X, X[:, 0] + X[:, 1] ** 2).mean.min() > 0
+    with pytest.raises(ValueError, match="earlier version"):
+        model.predict([[np.nan, 1.0]])
+    with pytest.raises(ValueError, match="earlier version"):
+        stored["models"][5][0].transform(X)
 
 
 def test_problems_are_certified_and_solved_again(stored):

@@ -91,6 +91,9 @@ def test_every_exported_class_keeps_the_arguments_of_its_constructor():
         norms.WeightPenalty: [cp.sum_squares, lambda theta: [theta <= 1]],
         norms.WeightSet: [lambda theta: [theta <= 1]],
         PARAMETRISED["StandardisedGaussian"]: [1.0, b""],
+        PARAMETRISED["EncodedGaussian"]: [1.0, b"", None],
+        PARAMETRISED["Encoding"]: [["category"], np.empty(0), np.arange(0), [["a", "b"]]],
+        PARAMETRISED["MeanImputed"]: [Linear(), np.ones((1, 2)), np.ones(1)],
     }
     for kind in PARAMETRISED.values():
         if not getattr(kind, "__abstractmethods__", None):

@@ -61,7 +61,7 @@ def examine(stored: Stored, names: Sequence[str], n: int, order: Indices, blur: 
     whole = M * stored.n**3 <= _CHEAP or stored.n < n
     count = stored.n if whole else max(_LEAST_SAMPLE, int(np.cbrt(_SAMPLE_SHARE * n * n)))
     sample = np.sort(order[np.linspace(0, stored.n - 1, min(count, stored.n)).astype(np.intp)])
-    excused, rounding = _allowances(stored, n, sample, blur)
+    excused, rounding = allowances(stored, n, sample, blur)
 
     exact = _factorisable(stored, np.arange(M), sample, double_rounding(n, stored.peaks))
     doubted = np.flatnonzero(~exact)
@@ -93,14 +93,17 @@ def indefinite(name: str, block: Array, least: float | None = None) -> ValueErro
         least = eigvalsh(block, subset_by_index=(0, 0))[0]
     cause = (
         "more than the rounding of its entries explains. Sigmoid kernels, distances, thresholded "
-        "similarities and correlations with missing values are not valid kernels. If it was "
-        "rounded and then transformed, pass it as it was before."
+        "similarities and correlations with missing values are not valid kernels. For "
+        "distances use KernelStack.from_distances. For similarities pass indefinite='repair' to "
+        "the estimator or to stored_bank. If it was rounded and then transformed, pass it as it "
+        "was before."
     )
     for decimals in (2, 1):
         if np.array_equal(block, block.round(decimals)) and (block != block.round()).any():
             cause = (
                 f"and its entries have only {decimals} decimals. If it was rounded, that is too "
-                "coarse to certify a solution: keep at least 4."
+                "coarse to certify a solution: keep at least 4. Otherwise pass "
+                "indefinite='repair', or use KernelStack.from_distances if it holds distances."
             )
     return ValueError(
         f"{name} is indefinite (not positive semidefinite): it has an eigenvalue of "
@@ -108,7 +111,7 @@ def indefinite(name: str, block: Array, least: float | None = None) -> ValueErro
     )
 
 
-def _allowances(stored: Stored, n: int, sample: Indices, blur: Array) -> tuple[Array, Array]:
+def allowances(stored: Stored, n: int, sample: Indices, blur: Array) -> tuple[Array, Array]:
     """`Evidence.excused` and `Evidence.rounding`."""
     sizes = np.abs(stored.diagonals).mean(axis=1)
     entries = np.zeros((len(sizes), _ENTRIES))

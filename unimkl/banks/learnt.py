@@ -13,10 +13,11 @@ from unimkl.banks import table
 from unimkl.banks.groups import Group, is_radial
 from unimkl.banks.radial import reach
 from unimkl.frames import Excerpt, Frame, is_frame
-from unimkl.kernels import Kernel, StringKernel, column_sums, spherical, tiles
+from unimkl.kernels import Kernel, column_sums, spherical, tiles
 from unimkl.kernels.column_sums import ColumnSums
 from unimkl.kernels.columns import Rows, parse
 from unimkl.kernels.exponential import decay
+from unimkl.kernels.imputed import MeanImputed
 from unimkl.kernels.support import Support, columns_read, unwrapped
 from unimkl.runtime import in_parallel
 
@@ -26,7 +27,9 @@ _MOST_COPIES = 3
 # Up to this many new rows, and from this many kernels, `ColumnSums` beats a call for each kernel.
 _FEW_ROWS = 16
 _MANY_KERNELS = 20
-_STRIP = 64  # new rows whose distances are held at once
+# Distances are held for so many new rows at once, or for as many as give these entries.
+_STRIP = 64
+_STRIP_ENTRIES = 100_000
 _DECAY_COST = 4  # of one exponential, in array entries read
 
 
@@ -65,6 +68,13 @@ class LearntKernel:
                     total = total + tiles.rectangular(self._summed(group, A, B), A, B)
         return total
 
+    def against_support(self, X: Data) -> Array:
+        """k(X, X_support)."""
+        total = np.zeros((_height(X), self.support.count))
+        for group, A in self._pairs(_framed(X)):
+            total += tiles.rectangular(self._summed(group, A, group.A), A, group.A)
+        return total
+
     def expand(self, X: Data, coef: Array) -> Array:
         """coef @ k(X_support, X), in blocks, for coef of shape (tasks, support rows)."""
         X = _framed(X)
@@ -98,9 +108,13 @@ class LearntKernel:
         """Each group of kernels on the support rows, with the rows of X as it prepares them."""
         support = self.support
         excerpt = self._excerpt(X) if isinstance(X, Frame) else None
+        last: tuple[Hashable, Rows] = None, None  # kernels with their own landmarks may read alike
         for source, kept in zip(self._sources, self._kept, strict=True):
             own = source.members[0] in support.prepared
-            A = source.read(X if own or excerpt is None else excerpt)
+            key = source.kernels[0].source() if own else None
+            if key is None or key != last[0]:
+                last = key, source.read(X if own or excerpt is None else excerpt)
+            A = last[1]
             for group in kept or source.groups(source.read(support.rows)):
                 yield group, A
 
@@ -129,7 +143,7 @@ class LearntKernel:
         for source in self._sources:
             if (first := source.members[0]) in support.prepared:
                 kept.append(source.groups(support.prepared[first]))
-            elif self._overlapping and not source.reads_strings:
+            elif self._overlapping and not source.is_dear:
                 kept.append(None)
             else:
                 kept.append(source.groups(source.read(support.rows)))
@@ -143,7 +157,7 @@ class LearntKernel:
             return False
         readers = np.zeros(rows.shape[1], dtype=np.intp)
         for source in self._sources:
-            if source.members[0] not in self.support.prepared and not source.reads_strings:
+            if source.members[0] not in self.support.prepared and not source.is_dear:
                 readers[columns_read(source.kernels[0], rows)] += 1
         return bool(readers.sum() > _MOST_COPIES * np.count_nonzero(readers))
 
@@ -226,8 +240,10 @@ class _Source:
     kernels: list[Kernel]
 
     @property
-    def reads_strings(self) -> bool:
-        return isinstance(unwrapped(self.kernels[0]), StringKernel)
+    def is_dear(self) -> bool:
+        """Whether preparing rows takes more than a copy."""
+        kernel = self.kernels[0]
+        return type(unwrapped(kernel)).prepare is not Kernel.prepare or type(kernel) is MeanImputed
 
     def read(self, X: Data) -> Rows:
         return self.kernels[0].read(X)
@@ -250,7 +266,7 @@ def _each(group: Group, A: Rows, coefs: list[Array]) -> Array:
     if not is_radial(kernel):
         return kernel.apply(A, group.A, coefs[0])[None]
     gammas = group.gammas()
-    strips = tiles.spans(A.shape[0], _STRIP)
+    strips = tiles.spans(A.shape[0], max(_STRIP, _STRIP_ENTRIES // group.A.shape[0]))
     out = np.empty((len(gammas), len(coefs[0]), A.shape[0]))
 
     def task(part: int, parts: int) -> None:

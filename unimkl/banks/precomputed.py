@@ -14,6 +14,7 @@ from unimkl.banks.bank import Bank
 from unimkl.banks.evidence import examine
 from unimkl.banks.normalisation import check_normalisation, normalised
 from unimkl.banks.planning import MEGABYTE
+from unimkl.banks.repair import clipped
 from unimkl.banks.stored import Stored
 from unimkl.banks.validation import gram_matrices, inspect
 
@@ -28,11 +29,13 @@ def stored_bank(
     normalize: str | None = None,
     sample_weight: ArrayLike | None = None,
     cache_size: float = 2000,
+    indefinite: str = "error",
 ) -> Bank:
     """Validate an (M, n, n) array or a list of Gram matrices, and use it without copying.
 
     Data frames are matched by their labels. The weighted sum is held whole if it fits in
-    `cache_size` MB, and otherwise row by row.
+    `cache_size` MB, and otherwise row by row. With `indefinite="repair"`, a matrix that is not
+    positive semidefinite loses its negative eigenvalues.
     """
     check_normalisation(normalize, ("multiplicative", "trace"))
     given = labels.matrices(grams if isinstance(grams, Sequence) else list(np.atleast_1d(grams)))
@@ -45,6 +48,10 @@ def stored_bank(
     cited = numbered if names is None else list(map("{} ({})".format, numbered, names))
     given = given.symmetric()
     stored = Stored(gram_matrices(given.values, cited), MEGABYTE * cache_size)
+    repairs = clipped(stored, cited) if wants_repair(indefinite) else {}
+    if repairs:
+        grams = [repairs[m].gram if m in repairs else K for m, K in enumerate(stored.grams)]
+        stored = Stored(gram_matrices(grams, cited), stored.budget)
     skew, order, total = inspect(stored, cited)
     evidence = examine(stored, cited, stored.n, order, skew * stored.peaks)
     if skew.max() > _NOT_WORTH_A_COPY:
@@ -60,9 +67,16 @@ def stored_bank(
         np.ones(M),
         evidence,
         given.rows,
+        {m: repair.basis for m, repair in repairs.items()},
     )
     (sample_weight,) = labels.aligned(bank.labels, sample_weight=sample_weight)
     return normalised(bank, normalize, sample_weight)
+
+
+def wants_repair(indefinite: object) -> bool:
+    if not isinstance(indefinite, str) or indefinite not in ("error", "repair"):
+        raise ValueError(f"indefinite must be 'error' or 'repair', not {indefinite!r}.")
+    return indefinite == "repair"
 
 
 def conjugated(bank: Bank, factors: Array) -> Bank:

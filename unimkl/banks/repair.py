@@ -1,11 +1,15 @@
-"""Removing the noise of rounding from Gram matrices.
+"""Making Gram matrices positive semidefinite: rounded kernels, and similarities.
 
 Rounding gives a kernel spurious eigenvalues of both signs, and at large C a model exploits them.
 A ridge does not stop that, nor does zeroing the negative ones alone. So every eigenvalue within the
 noise is zeroed. New rows carry the same noise, and must be projected on the eigenvectors that are
 kept; it comes to the same to project alpha, kernel by kernel.
+
+A similarity's negative eigenvalues are no noise, and may be large. Only they are zeroed, which
+gives the nearest kernel. New rows are projected alike.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -13,16 +17,17 @@ import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.banks.bank import Bank
-from unimkl.banks.evidence import Evidence, double_rounding, has_cholesky, indefinite
+from unimkl.banks.evidence import Evidence, allowances, double_rounding, has_cholesky, indefinite
 from unimkl.banks.part import Part
 from unimkl.banks.stored import Stored
+from unimkl.banks.validation import inspect
 from unimkl.runtime import check_time, in_time
 
 _EDGE = 1.05  # the noise reaches about as far above 0 as below it
-_MOST_ROWS = 10_000  # an eigendecomposition then takes minutes, and 3 GB
+MOST_REPAIRED = 10_000  # an eigendecomposition then takes minutes, and 3 GB
 
 
-class _Repair(NamedTuple):
+class Repair(NamedTuple):
     """An unscaled kernel without its noise, and an orthonormal basis of its range."""
 
     gram: Array
@@ -31,11 +36,11 @@ class _Repair(NamedTuple):
 
 def repaired(bank: Bank, noisy: Indices) -> Bank:
     """The bank with those of the `noisy` kernels repaired that are stored and indefinite."""
-    if bank.n > _MOST_ROWS or not len(noisy):
+    if bank.n > MOST_REPAIRED or not len(noisy):
         return bank
     parts: list[Part] = []
     members: list[Indices] = []
-    repairs: dict[int, _Repair] = {}
+    repairs: dict[int, Repair] = {}
     for part, held in zip(bank.parts, bank.members, strict=True):
         if isinstance(part, Stored):
             found = {m: _repair(bank, m) for m in in_time(np.intersect1d(held, noisy).tolist())}
@@ -61,6 +66,35 @@ def repaired(bank: Bank, noisy: Indices) -> Bank:
     )
 
 
+def check_repairable(n: int) -> None:
+    if n > MOST_REPAIRED:
+        raise ValueError(
+            f"A repair takes an eigendecomposition, which is refused beyond {MOST_REPAIRED:,} "
+            f"examples. There are {n:,}."
+        )
+
+
+def clipped(stored: Stored, names: Sequence[str]) -> dict[int, Repair]:
+    """The repairs of those matrices that are more indefinite than their rounding explains."""
+    check_repairable(n := stored.n)
+    every = np.arange(n)
+    floors = double_rounding(n, np.abs(stored.diagonals).max(axis=1))
+    excused, _ = allowances(stored, n, every, inspect(stored, names).skew * stored.peaks)
+    repairs = {}
+    for m in in_time(range(len(names))):
+        if not has_cholesky(stored.block(m, every), excused[m] + floors[m]):
+            values, vectors = np.linalg.eigh(stored.block(m, every))
+            kept = values > double_rounding(n, abs(values).max() / n)
+            if not stored.diagonals[m].any() and stored.grams[m].min() >= 0:
+                raise ValueError(
+                    f"{names[m]} is 0 on its diagonal and positive elsewhere, so it holds "
+                    "distances, and not similarities. Use KernelStack.from_distances."
+                )
+            root = vectors[:, kept] * np.sqrt(values[kept])
+            repairs[m] = Repair(root @ root.T, vectors[:, kept])
+    return repairs
+
+
 def coefficients(bank: Bank, alpha: Array) -> Array | None:
     """What each kernel's rows, as they were given, must multiply. None if that is alpha for all."""
     if not bank.ranges:
@@ -71,13 +105,13 @@ def coefficients(bank: Bank, alpha: Array) -> Array | None:
     return each
 
 
-def _repair(bank: Bank, m: int) -> _Repair | None:
+def _repair(bank: Bank, m: int) -> Repair | None:
     if ("repair", m) not in bank.memo:
         bank.memo["repair", m] = _without_noise(bank, m)
-    return cast(_Repair | None, bank.memo["repair", m])
+    return cast(Repair | None, bank.memo["repair", m])
 
 
-def _without_noise(bank: Bank, m: int) -> _Repair | None:
+def _without_noise(bank: Bank, m: int) -> Repair | None:
     floor = float(double_rounding(bank.n, bank.peaks[m]))
     if has_cholesky(bank.gram(m), floor):
         return None
@@ -87,4 +121,4 @@ def _without_noise(bank: Bank, m: int) -> _Repair | None:
         raise indefinite(bank.names[m], gram / bank.scale[m])
     kept = values > _EDGE * abs(values[0])
     root = vectors[:, kept] * np.sqrt(values[kept] / bank.scale[m])
-    return _Repair(root @ root.T, vectors[:, kept])
+    return Repair(root @ root.T, vectors[:, kept])

@@ -5,6 +5,7 @@ from unimkl.estimators.one_class import MKLOneClass
 from unimkl.estimators.regressor import MKLRegressor
 from unimkl.estimators.selection import MKLClassifierCV, MKLRegressorCV
 from unimkl.estimators.stack import KernelStack
+from unimkl.estimators.survival import MKLSurvival
 
 __all__ = [
     "KernelStack",
@@ -13,4 +14,5 @@ __all__ = [
     "MKLOneClass",
     "MKLRegressor",
     "MKLRegressorCV",
+    "MKLSurvival",
 ]

@@ -82,7 +82,20 @@ class FittedAttributes(BaseEstimator):
     @property
     def intercept_(self) -> Array:
         coding = self._fitted.coding
-        return coding.scaled(intercepts(self._fitted.solutions)) + coding.origin
+        shift = self._fitted.shifts.sum(axis=0)
+        return coding.scaled(intercepts(self._fitted.solutions)) + coding.origin - shift
+
+    @property
+    def coef_(self) -> Array:
+        fitted = self._fitted
+        if not fitted.is_linear:
+            raise AttributeError(
+                "coef_ exists only if every kernel is Linear, and normalize is not 'spherical'."
+            )
+        coef = fitted.hyperplane.coef.copy()
+        if fitted.layout.covariates is not None:
+            np.add.at(coef.T, fitted.layout.covariates, np.atleast_2d(self.covariate_coef_).T)
+        return coef[0] if fitted.coding.is_vector and fitted.coding.classes is None else coef
 
     @property
     def covariate_coef_(self) -> Array:

@@ -19,16 +19,18 @@ from unimkl.banks.names import KernelNames
 from unimkl.banks.normalisation import check_normalisation
 from unimkl.banks.nystroem import needs_rank
 from unimkl.banks.planning import checked_kernels, copies
+from unimkl.banks.precomputed import wants_repair
 from unimkl.banks.sizes import check_rows
-from unimkl.estimators.attributes import FittedAttributes
 from unimkl.estimators.batches import batch_of, solve_together
 from unimkl.estimators.computed import (
     Computed,
     all_linear,
-    default_kernels,
     fitted_kernels,
     lie_far,
+    with_columns_chosen,
 )
+from unimkl.estimators.defaults import default_kernels
+from unimkl.estimators.display import as_html
 from unimkl.estimators.fitted import Fitted
 from unimkl.estimators.inputs import Layout, new_rows, training_rows
 from unimkl.estimators.posed import Posed
@@ -37,12 +39,13 @@ from unimkl.estimators.sight import Sight, in_memory
 from unimkl.estimators.stack import as_stack
 from unimkl.estimators.targets import Coding, Targets
 from unimkl.estimators.tasks import Setting, solve_separately, warn_if_any_short
+from unimkl.estimators.transforming import Transforming
 from unimkl.estimators.unsupplied import require_supplied
 from unimkl.frames import is_lazy
 from unimkl.kernels import Gaussian, Kernel
 from unimkl.kernels.columns import Columns
 from unimkl.kernels.tiles import spans
-from unimkl.labels import aligned
+from unimkl.labels import aligned, aligned_to_rows
 from unimkl.losses import JointLoss, Loss
 from unimkl.norms import LpWeights, Regulariser
 from unimkl.problem import Problem
@@ -56,17 +59,19 @@ _MAPPED_ROWS = 100_000  # of a memory-mapped X, that are converted and predicted
 
 
 @dataclass(repr=False, eq=False)
-class BaseMKL(FittedAttributes):
+class BaseMKL(Transforming):
     """The parameters, attributes and methods of every estimator.
 
     Args:
         kernels: A list of kernels; "precomputed", when X is a list of matrices, an (M, rows,
             training columns) array or a `KernelStack`; or None for seven Gaussians on the
-            standardised columns.
+            standardised columns of each view. Those take a raw data frame.
         norm: Any regulariser of `unimkl.norms`, in place of `LpWeights(p)`.
         normalize: "multiplicative", "trace", "spherical" or None.
         covariates: Columns of X, chosen as a kernel's are, that enter linearly and unpenalised.
             The default kernels leave them out.
+        indefinite: "error" or "repair": what to do with a precomputed or user-defined kernel that
+            is not positive semidefinite. A repair zeroes its negative eigenvalues.
         method: As in `solve`, and so are `tol`, `interleaved`, `backend`, `max_iter` and
             `verbose`.
         time_limit: Seconds for the whole of `fit`. With no model by then, it raises `TimeoutError`.
@@ -83,6 +88,7 @@ class BaseMKL(FittedAttributes):
         kernel_errors_: The share of each kernel's trace that `rank` has lost.
         kernel_names_: A name for each kernel.
         support_, dual_coef_, intercept_: As in `SVC`, with a row for each task.
+        coef_: If all kernels are linear, the coefficient of each column of X.
         covariate_coef_: The covariates' coefficients, in the units of X and of the decision
             values: (covariates,), or (tasks, covariates) if those values are a matrix.
         duality_gap_: The certified relative gap; the largest, if there are several.
@@ -95,6 +101,7 @@ class BaseMKL(FittedAttributes):
     norm: Regulariser | None = None
     normalize: str | None = "multiplicative"
     covariates: Columns = None
+    indefinite: str = "error"
     method: str | WeightStep = "auto"
     tol: float = 1e-4
     interleaved: bool = True
@@ -132,7 +139,9 @@ class BaseMKL(FittedAttributes):
         """The kernels on the training rows X, with the widths and scales that `fit` found."""
         spherical = "spherical" if self.normalize == "spherical" else None
         rows = X if is_lazy(X) else self._new_rows(X)
-        bank = self._fitted.source.bank(rows, spherical, None, self.cache_size)
+        bank = self._fitted.despite_gaps(
+            lambda model: model.source.bank(rows, spherical, None, self.cache_size)
+        )
         return bank.rescaled(self._fitted.scales)
 
     def contributions(self, X: Data) -> Array:
@@ -160,6 +169,10 @@ class BaseMKL(FittedAttributes):
 
     def _targets(self, y: Data, weight: Array, covariates: Array | None) -> Targets:
         """What the solver is to fit, and how its values turn into outputs."""
+        raise NotImplementedError
+
+    def _held_out_targets(self, y: Data, weight: Array) -> tuple[Array, Array]:
+        """New targets as the fitted model's loss takes them, and their weights in it."""
         raise NotImplementedError
 
     def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Regulariser) -> list[Setting]:
@@ -195,24 +208,26 @@ class BaseMKL(FittedAttributes):
         norm = LpWeights(cast(float, self.p)) if self.norm is None else self.norm
         given = self._given_kernels()
         sight = self._sight(X, given)
-        y, sample_weight = self._aligned(sight.rows, y, sample_weight)
+        given = given and with_columns_chosen(given, sight.sample)
+        y, sample_weight = self._aligned(sight.rows if self._precomputed else X, y, sample_weight)
         targets = self._targets(y, row_weights(sample_weight, sight.n), sight.covariates)
-        source = self._source(given, sight, targets.weight)
+        weight = targets.weight
+        source = self._source(given, sight, weight)
         tasks = self._tasks(targets, loss, norm)
         tasks[0].check(source.M, self._options())
-        bank = source.bank(sight.rows, self.normalize, targets.weight, self.cache_size)
+        source, bank = source.trained(sight, self.normalize, weight, self.cache_size)
         names = KernelNames(copies(given)) if given and not self._in_place(given) else bank.names
-        if given and self._in_place(given) and self._shiftable and lie_far(bank, targets.weight):
-            source = Computed(
-                fitted_kernels(given, sight.rows, targets.weight, True), self.normalize
-            )
-            bank = source.bank(sight.rows, self.normalize, targets.weight, self.cache_size)
-        return Posed(sight.rows, bank, tasks, sight.layout, source, names, targets.coding)
+        if given and self._in_place(given) and self._shiftable and lie_far(bank, weight):
+            source = Computed(fitted_kernels(given, sight.rows, weight, True), self.normalize)
+            source, bank = source.trained(sight, self.normalize, weight, self.cache_size)
+        return Posed(sight.rows, bank, tasks, sight.layout, source, names, targets.coding, weight)
 
     def _sight(self, X: Data, given: list[Kernel] | None) -> Sight:
         if self.rank is not None:
             if self._precomputed:
                 raise ValueError("rank needs kernels that are computed from X, not 'precomputed'.")
+            if wants_repair(self.indefinite):
+                raise ValueError("indefinite='repair' needs whole matrices, so it takes no rank.")
             rank, seed = whole("rank", self.rank), seed_of(self.random_state)
             return Sight.of_sample(X, given, self.covariates, rank, seed)
         if is_lazy(X):
@@ -272,16 +287,17 @@ class BaseMKL(FittedAttributes):
         return stack.symmetric() if stack.square else stack, Layout()
 
     def _aligned(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> list[Data]:
-        """y and the weights in the order of the rows of precomputed kernels, if all have labels."""
+        """y and the weights in the order of the rows of X, if all have labels."""
         if not self._precomputed:
-            return [in_memory(y), in_memory(sample_weight)]
+            return aligned_to_rows(X, y=in_memory(y), sample_weight=in_memory(sample_weight))
         return aligned(as_stack(X).labels, y=y, sample_weight=sample_weight)
 
     def _source(
         self, given: list[Kernel] | None, sight: Sight, weight: Array
     ) -> Computed | Precomputed:
+        repairs = wants_repair(self.indefinite)
         if self._precomputed:
-            return Precomputed.of(sight.rows, self.normalize == "spherical")
+            return Precomputed.of(sight.rows, self.normalize == "spherical", repairs, weight)
         weight = sight.weights_of_sample(weight)
         if given is None:
             kernels = default_kernels(sight.sample, weight, sight.layout.covariates)
@@ -289,7 +305,7 @@ class BaseMKL(FittedAttributes):
             kernels = copies(given)
         else:
             kernels = fitted_kernels(given, sight.sample, weight, self._shiftable)
-        return Computed(kernels, self.normalize, sight.rank, sight.seed)
+        return Computed(kernels, self.normalize, sight.rank, sight.seed, repairs)
 
     @property
     def _shiftable(self) -> bool:
@@ -336,7 +352,15 @@ class BaseMKL(FittedAttributes):
         fitted = self._fitted
         X = self._new_rows(X)
         Z = None if Z is None else self._new_rows(Z)
-        each = [fitted.source.matrix(s.theta * fitted.scales, X, Z) for s in fitted.solutions]
+
+        def matrix(theta: Array) -> Array:
+            if self._precomputed:
+                return fitted.against_training(X, theta)
+            return fitted.despite_gaps(
+                lambda model: model.source.matrix(theta * fitted.scales, X, Z)
+            )
+
+        each = [matrix(solution.theta) for solution in fitted.solutions]
         return each[0] if len(each) == 1 else np.array(each)
 
     # Pickles hold the state that `save` writes. Copies have no need of that translation.
@@ -360,6 +384,26 @@ class BaseMKL(FittedAttributes):
         twin = memo[id(self)] = object.__new__(type(self))
         twin.__dict__.update(copy.deepcopy(vars(self), memo))
         return twin
+
+    def set_params(self, **parameters: object) -> Self:
+        """As in scikit-learn. A loss or a norm has nested parameters, such as `norm__lam`."""
+        nested = {name.partition("__")[0] for name in parameters if "__" in name}
+        if "norm" in nested and parameters.get("norm", self.norm) is None:
+            raise ValueError(
+                "norm is None, so it has no parameters. Set p, or pass a norm such as ElasticNet()."
+            )
+        loss = parameters.get("loss", getattr(self, "loss", None))
+        if "loss" in nested and hasattr(self, "loss") and isinstance(loss, str | None):
+            plain = {name: value for name, value in parameters.items() if "__" not in name}
+            parameters |= copy.copy(self).set_params(**plain)._with_loss_object()
+        return super().set_params(**parameters)
+
+    def _with_loss_object(self) -> dict[str, object]:
+        """The parameters under which the loss's object acts as its name does."""
+        return {"loss": self._loss()}
+
+    def _html_repr(self) -> str:
+        return as_html(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -104,13 +104,22 @@ class Classification(ClassifierMixin, Supervised):
         self._check_tasks(len(classes), len(y))
         if self.class_weight is not None:
             weight = self._weighted(y, weight, classes)
-        members = y[:, None] == classes  # a row of no weight may be in none
-        binary = len(classes) == 2
-        if _is_multiclass(self.loss):
-            coding = Coding(binary, classes=classes, competing=True)
-            return Targets(members.argmax(axis=1), weight, coding)
-        signs = np.where(members, 1.0, -1.0)
-        return Targets(signs[:, 1] if binary else signs, weight, Coding(binary, classes=classes))
+        coding = Coding(len(classes) == 2, classes=classes, competing=_is_multiclass(self.loss))
+        return Targets(_coded(coding, y), weight, coding)
+
+    def _held_out_targets(self, y: Data, weight: Array) -> tuple[Array, Array]:
+        coding = self._fitted.coding
+        y = checked_targets(y, len(weight))
+        if coding.indicator is not None:
+            return np.where(y == 1, 1.0, -1.0), weight
+        y = column_or_1d(y)
+        if not (known := (y[:, None] == self.classes_).any(axis=1)).all():
+            raise ValueError(
+                f"y holds {y[~known].tolist()[0]!r}, which is none of the model's classes."
+            )
+        if self.class_weight is not None:
+            weight = self._weighted(y, weight, np.unique(y[weight > 0]))
+        return _coded(coding, y), weight
 
     def _multilabel(self, y: Array, weight: Array) -> Targets:
         if _is_multiclass(self.loss):
@@ -164,6 +173,13 @@ class MKLClassifier(Classification):
 
     p: float = 2.0
     C: float = 1.0
+
+
+def _coded(coding: Coding, y: Array) -> Array:
+    members = y[:, None] == coding.classes  # a row of no weight may be in none
+    if coding.competing:
+        return members.argmax(axis=1)
+    return np.where(members[:, 1] if coding.is_vector else members, 1.0, -1.0)
 
 
 def _labels(coding: Coding, scores: Array) -> Array:

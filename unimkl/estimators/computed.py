@@ -1,40 +1,62 @@
-"""Kernels that are computed from features, and the default family of them."""
+"""Kernels that are computed from features."""
 
+import warnings
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array, Data, Indices
-from unimkl.banks import Bank, LearntKernel, kernel_bank
+from unimkl.arrays import Array, Data
+from unimkl.banks import Bank, LearntKernel, kernel_bank, stored_bank
 from unimkl.banks.learnt import active_kernels
-from unimkl.frames import Frame, is_frame, native
-from unimkl.kernels import Gaussian, Kernel, Linear
-from unimkl.kernels.columns import Columns, Rows, parse
+from unimkl.banks.repair import check_repairable
+from unimkl.estimators.gaps import imputed_in_training
+from unimkl.estimators.sight import Sight
+from unimkl.frames import Frame, MissingValues, is_frame, native, table
+from unimkl.kernels import Gaussian, Kernel, Linear, spherical
+from unimkl.kernels.categorical import Vacant
+from unimkl.kernels.columns import Columns, Rows, check_table, parse, resolved
 from unimkl.kernels.linear import FAR
 from unimkl.kernels.support import Support
-from unimkl.kernels.training import Training, moments
+from unimkl.kernels.training import Training
 from unimkl.runtime import in_time
 
 _CONSTANT = 1e-13  # the rounding of a mean square
-_FACTORS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)  # of the gamma SVC takes for standardised data
 
 
 @dataclass(frozen=True, eq=False)
 class Computed:
-    """The counterpart of `Precomputed` for kernel objects. `seed` draws the landmarks of `rank`."""
+    """The counterpart of `Precomputed` for kernel objects. `seed` draws the landmarks of `rank`.
+
+    If it `repairs`, a user's kernels lose their negative eigenvalues on the training rows.
+    """
 
     kernels: list[Kernel]
     normalize: str | None
     rank: int | None = None
     seed: int = 0
+    repairs: bool = False
 
     @property
     def M(self) -> int:
         return len(self.kernels)
 
+    def trained(
+        self, sight: Sight, normalize: str | None, weight: Array, cache_size: float
+    ) -> "tuple[Computed, Bank]":
+        """The bank of the training rows, and this record with the means of views that some lack."""
+        try:
+            return self, self.bank(sight.rows, normalize, weight, cache_size)
+        except MissingValues:
+            source = replace(
+                self, kernels=imputed_in_training(self.kernels, normalize, sight, weight)
+            )
+        return source, source.bank(sight.rows, normalize, weight, cache_size)
+
     def bank(self, X: Data, normalize: str | None, weight: Array | None, cache_size: float) -> Bank:
+        if self.repairs and not all(kernel.known_definite for kernel in self.kernels):
+            return _bank_with_repairs(self.kernels, native(X), normalize, weight, cache_size)
         return kernel_bank(
             self.kernels,
             native(X),
@@ -71,8 +93,11 @@ class StandardisedGaussian(Gaussian):
         super().__init__(gamma, columns=columns, name=name)
         self._factors = factors
 
+    def unscaled(self, X: Data) -> Rows:
+        return super().prepare(X)
+
     def prepare(self, X: Data) -> Rows:
-        A = super().prepare(X)
+        A = self.unscaled(X)
         factors = np.frombuffer(self._factors)
         if sparse.issparse(A):
             return sparse.csr_array((A.data * factors[A.indices], A.indices, A.indptr), A.shape)
@@ -110,16 +135,48 @@ def fitted_kernels(kernels: list[Kernel], X: Data, weight: Array, shiftable: boo
     return [kernel.fitted(training) for kernel in in_time(kernels)]
 
 
-def default_kernels(X: Data, weight: Array, covariates: Indices | None) -> list[Kernel]:
-    """Seven Gaussians on the standardised columns, but for covariates and constant ones."""
-    variance = moments(X, weight).variance
-    if covariates is not None:
-        if len(np.unique(covariates)) == len(variance):
-            raise ValueError(
-                f"covariates takes every column of X (n_features={len(variance)}), which leaves "
-                "none for the default kernels. Choose fewer, or pass kernels."
-            )
-        variance[covariates] = 0
-    varies = variance > 0
-    factors = (1 / np.sqrt(np.where(varies, variance, np.inf))).tobytes()
-    return [StandardisedGaussian(f / max(varies.sum(), 1), factors) for f in _FACTORS]
+def with_columns_chosen(kernels: list[Kernel], X: Data) -> list[Kernel]:
+    """The kernels, with each function for `columns` replaced by its choice among those of X."""
+    if not any(callable(kernel.columns) for kernel in kernels):
+        return kernels
+    X = table(X)
+    check_table(X)
+    selectors = {id(k.columns): k.columns for k in kernels if callable(k.columns)}
+    choices = {key: resolved(X, selector) for key, selector in selectors.items()}
+    chosen, empty = list(kernels), []
+    for m, kernel in enumerate(kernels):
+        if id(kernel.columns) not in choices:
+            continue
+        if (columns := choices[id(kernel.columns)]) is None:
+            empty.append(kernel.label)
+            chosen[m] = Vacant(columns=0, name=kernel.label)
+        else:
+            chosen[m] = kernel.on(columns, kernel.name)
+    if len(empty) == len(kernels):
+        raise ValueError(f"The columns of every kernel select nothing of X: {empty[0]}, and so on.")
+    if empty:
+        warnings.warn(f"The columns of {empty} select nothing, so they are 0.", stacklevel=2)
+    return chosen
+
+
+def _bank_with_repairs(
+    kernels: list[Kernel], X: Data, normalize: str | None, weight: Array | None, cache_size: float
+) -> Bank:
+    """A user's kernels become matrices, and join the bank of the others."""
+    doubted = np.array([not kernel.known_definite for kernel in kernels])
+    users, others = ([kernels[m] for m in np.flatnonzero(mask)] for mask in (doubted, ~doubted))
+    check_repairable(X.shape[0])
+    on_sphere = normalize == "spherical"
+    bank = stored_bank(
+        [(spherical(kernel) if on_sphere else kernel)(X) for kernel in in_time(users)],
+        names=[kernel.label for kernel in users],
+        normalize=None if on_sphere else normalize,
+        sample_weight=weight,
+        cache_size=cache_size,
+        indefinite="repair",
+    )
+    if others:
+        bank += kernel_bank(
+            others, X, normalize=normalize, sample_weight=weight, cache_size=cache_size
+        )
+    return bank.restricted(np.argsort(~doubted, kind="stable").argsort())

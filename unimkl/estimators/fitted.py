@@ -4,22 +4,35 @@ These records, and those that their fields name, are what `save` and `pickle` st
 needs only a default. Renaming a record or a field needs a migration in `unimkl.storage`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar, cast
 
 import numpy as np
 from scipy.stats import rankdata
 
 from unimkl.arrays import Array, Data
+from unimkl.banks.learnt import LearntKernel, active_kernels
 from unimkl.estimators.computed import Computed
 from unimkl.estimators.covariates import covariate_values
-from unimkl.estimators.expansion import Expansion, covariate_coefs, largest_weights, rows_needed
+from unimkl.estimators.expansion import (
+    Expansion,
+    covariate_coefs,
+    intercepts,
+    largest_weights,
+    rows_needed,
+)
+from unimkl.estimators.gaps import imputed_on_support
 from unimkl.estimators.inputs import Layout
 from unimkl.estimators.precomputed import Precomputed
 from unimkl.estimators.targets import Coding
+from unimkl.estimators.terms import Hyperplane, Term, is_linear, is_shifted
+from unimkl.frames import Excerpt, MissingValues
 from unimkl.kernels.support import Support
 from unimkl.solution import Solution
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +82,16 @@ class Fitted:
         scales: The factor that normalisation put on each kernel.
         coding: How the solutions' values turn into the estimator's outputs.
         solutions: One for each set of kernel weights.
-        support: The training rows that prediction reads. Precomputed kernels need none.
+        support: The rows on which the model is expanded: the training rows, unless there is a
+            `coef`. Precomputed kernels need none.
         search: The scores from which C and p were chosen, if they were.
         coef: What the support rows multiply, if they are not the solutions' own.
         errors: What `rank` lost of each kernel, if it was given.
+        share: The combination of the support rows whose features are the training mean, or a row
+            of those for each kernel. Older models have none, and hold only the rows of non-zero α.
+        training: The training rows of a linear model, whose support is w. They are the caller's
+            own until the model is stored.
+        ranges: For each similarity that was repaired, a basis of what is left of it.
     """
 
     layout: Layout
@@ -85,25 +104,93 @@ class Fitted:
     search: GridScores | None = None
     coef: Array | None = None
     errors: Array | None = None
+    share: Array | None = None
+    training: Support | None = None
+    ranges: dict[int, Array] | None = None
 
     def outputs(self, rows: Data) -> Array:
         """The decision values of checked rows: (rows,), or (rows, tasks)."""
-        f = self._expansion(rows).T
+        return self.decoded(self.predictions(rows))
+
+    def decoded(self, f: Array) -> Array:
+        return self.coding.shaped(self.coding.scaled(f) + self.coding.origin)
+
+    def predictions(self, rows: Data) -> Array:
+        """The solver's f: (rows, tasks)."""
+        f = self.despite_gaps(lambda model: model._expansion(rows).T)
         if self.layout.covariates is not None:
             f = f + covariate_values(rows, self.layout.covariates) @ covariate_coefs(self.solutions)
-        return self.coding.shaped(self.coding.scaled(f) + self.coding.origin)
+        return f
+
+    def parts(self, rows: Data) -> Array:
+        """Each kernel's part of `predictions`: (rows, M, tasks)."""
+        return self.despite_gaps(lambda model: model._expansion.terms(rows).transpose(2, 0, 1))
 
     def contributions(self, rows: Data) -> Array:
         """Each kernel's part of `outputs`: (rows, M), or (rows, M, tasks)."""
-        terms = self._expansion.terms(rows).transpose(2, 0, 1)
-        return self.coding.shaped(self.coding.scaled(terms))
+        return self.coding.shaped(self.coding.scaled(self.parts(rows)) + self.shifts)
+
+    def against_training(self, rows: Data, theta: Array) -> Array:
+        """The kernel with these weights, between checked rows and the training rows."""
+        weights = theta * self.scales
+        ranges = {m: basis for m, basis in (self.ranges or {}).items() if weights[m]}
+        sound = np.where(np.isin(np.arange(len(weights)), list(ranges)), 0.0, weights)
+        total = self.despite_gaps(lambda model: model._against_training(rows, sound))
+        for m, basis in ranges.items():
+            alone = weights * np.eye(1, len(weights), m)[0]
+            given = self.despite_gaps(partial(Fitted._against_training, rows=rows, weights=alone))
+            total += given @ basis @ basis.T
+        return total
+
+    def despite_gaps(self, evaluate: "Callable[[Fitted], T]") -> T:
+        """If some row lacks a view, the model is evaluated with kernels that impute it."""
+        try:
+            return evaluate(self)
+        except MissingValues as error:
+            if self.share is None:
+                raise ValueError(
+                    f"{error}. A model stored by an earlier version must be fitted again before "
+                    "it can make up for a missing view."
+                ) from None
+        return evaluate(self._imputing)
+
+    def terms(self) -> Iterator[Term]:
+        """Those of the computed kernels that have weight, in the units of the decision values."""
+        expansion = self._expansion
+        learnt = cast(LearntKernel, expansion.kernel)
+        for m, kernel in learnt.kernels.items():
+            coef = expansion.coef if expansion.coef.ndim == 2 else expansion.coef[m]
+            coef = self.coding.scaled(learnt.weights[m] * expansion.shares[m] * coef.T).T
+            yield from Term(m, kernel, learnt.support.read_by(m, kernel), coef).plain()
+
+    @cached_property
+    def is_linear(self) -> bool:
+        source = self.source
+        plain = isinstance(source, Computed) and source.normalize != "spherical"
+        return plain and all(map(is_linear, cast(Computed, source).kernels))
+
+    @cached_property
+    def hyperplane(self) -> Hyperplane:
+        """That of a model that `is_linear`, without its covariates."""
+        like = Excerpt(self.layout.labels or [], (0, cast(int, self.layout.width)), [])
+        tasks = len(self.coding.scaled(intercepts(self.solutions)))
+        return Hyperplane.of(self.terms(), self.source.M, tasks, like)
+
+    @cached_property
+    def shifts(self) -> Array:
+        """What the terms gain, and the intercept loses, if a linear model's origin is X's own."""
+        moved = self.is_linear and any(map(is_shifted, cast(Computed, self.source).kernels))
+        return self.hyperplane.shifts if moved else np.zeros((1, 1))
 
     def for_storage(self) -> "Fitted":
         """A model on landmarks goes without alpha, which alone has an entry for each example."""
         solutions = self.solutions
         if self.errors is not None:
             solutions = [replace(own, alpha=own.alpha[:0].copy()) for own in solutions]
-        return replace(self, names=list(self.names), solutions=solutions)
+        training = self.training and cast(Computed, self.source).support(
+            largest_weights(solutions), self.training.rows
+        )
+        return replace(self, names=list(self.names), solutions=solutions, training=training)
 
     def check(self) -> None:
         """Raise ValueError unless the parts agree in size, as those from a file may not."""
@@ -116,11 +203,14 @@ class Fitted:
         if self.support is not None:
             held = [self.support.rows, *self.support.prepared.values()]
             counts = {rows.shape[0] for rows in held if rows is not None}
-            expected = (
-                len(rows_needed(self.solutions)) if self.coef is None else self.coef.shape[-1]
-            )
-            if counts != {expected}:
+            if counts != {self._support_count}:
                 raise ValueError("the numbers of support rows and of coefficients differ")
+
+    @property
+    def _support_count(self) -> int:
+        if self.coef is not None:
+            return self.coef.shape[-1]
+        return len(rows_needed(self.solutions) if self.share is None else self.solutions[0].alpha)
 
     @cached_property
     def _expansion(self) -> Expansion:
@@ -129,4 +219,28 @@ class Fitted:
             return Expansion(
                 self.source.learnt(weights, rows_needed(self.solutions)), self.solutions
             )
-        return Expansion(self.source.learnt(weights, self.support), self.solutions, self.coef)
+        support = cast(Support, self.support)
+        if self.coef is None:
+            support = support.take(rows_needed(self.solutions))
+        return Expansion(self.source.learnt(weights, support), self.solutions, self.coef)
+
+    @cached_property
+    def _imputing(self) -> "Fitted":
+        source = cast(Computed, self.source)
+        active = active_kernels(source.kernels, largest_weights(self.solutions), source.normalize)
+        imputed, support = imputed_on_support(
+            active, cast(Support, self.support), cast(Array, self.share)
+        )
+        kernels = [imputed.get(m, kernel) for m, kernel in enumerate(source.kernels)]
+        return replace(self, source=replace(source, kernels=kernels), support=support)
+
+    def _against_training(self, rows: Data, weights: Array) -> Array:
+        if isinstance(self.source, Precomputed):
+            return self.source.matrix(weights, rows, None)
+        training = self.support if self.coef is None else self.training
+        if training is None or training.count != len(self.solutions[0].alpha):
+            raise ValueError(
+                "The model does not hold its training rows: it is linear and they were too many, "
+                "or an earlier version stored it. Use learnt_kernel(X, X_train)."
+            )
+        return self.source.learnt(weights, training).against_support(rows)

@@ -35,7 +35,8 @@ class Sample(NamedTuple):
     def take(self, rows: Indices) -> "Sample":
         rows = np.asarray(rows)
         weight = None if self.weight is None else self.weight[rows]
-        return Sample(take_rows(self.X, rows), take_rows(self.y, rows), weight)
+        y = None if self.y is None else take_rows(self.y, rows)
+        return Sample(take_rows(self.X, rows), y, weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ class GridSearch:
         return [checked_score(scorer, model, *held_out) for model in self._models(posed)]
 
     def _models(self, posed: Posed) -> Iterator[BaseMKL]:
-        solve = partial(_solve_in_time, self.estimator._options(), 1 / len(posed.tasks))
+        solve = partial(solve_in_time, self.estimator._options(), 1 / len(posed.tasks))
         paths = [walk(task.on(posed.bank), self.Cs, self.ps, None, solve) for task in posed.tasks]
         _, fixed_norm = next(iter(paths[0]))  # the key of a norm that is not searched over
         for point in self.grid:
@@ -111,7 +112,7 @@ def _back_and_forth(grid: list[dict[str, float]]) -> list[int]:
     return sorted(range(len(grid)), key=keys.__getitem__)
 
 
-def _solve_in_time(
+def solve_in_time(
     options: Options, share: float, problem: Problem, last: Outcome | None
 ) -> Outcome:
     """A grid point that was cut short would be scored unfairly, so it ends the search.

@@ -71,6 +71,12 @@ class MKLOneClass(OutlierMixin, BaseMKL):
         unit = weight.sum() / self._loss().costs(1.0, weight).sum()
         return Targets(np.ones(len(weight)), weight, Coding(is_vector=True, unit=unit))
 
+    def _held_out_targets(self, y: Data, weight: Array) -> tuple[Array, Array]:
+        raise ValueError(
+            "MKLOneClass has no held-out loss to compare kernels by: only the penalty on f keeps "
+            "it from calling everything an inlier. Compare contributions(X) on known outliers."
+        )
+
     def _final_coding(self, coding: Coding, problem: Problem, solution: Solution) -> Coding:
         """Put the rows on the boundary inside it, or rounding would label them.
 

@@ -16,16 +16,18 @@ from unimkl.estimators.inputs import Layout
 from unimkl.estimators.precomputed import Precomputed
 from unimkl.estimators.targets import Coding
 from unimkl.estimators.tasks import Setting
-from unimkl.frames import ColumnSet, Excerpt, take_rows
+from unimkl.frames import ColumnSet, Excerpt, table
 from unimkl.kernels.support import Support
 from unimkl.solution import Solution
+
+_MOST_TRAINING_ROWS = 100_000  # beyond this, a kernel against all of them is of no use
 
 
 @dataclass(frozen=True, eq=False)
 class Posed:
     """The checked training `rows`, their normalised `bank`, and the `tasks` to solve on it.
 
-    The other fields pass to `Fitted`.
+    Each row counts `weight` times. The other fields pass to `Fitted`.
     """
 
     rows: Data
@@ -35,34 +37,51 @@ class Posed:
     source: Computed | Precomputed
     names: Sequence[str]
     coding: Coding
+    weight: Array
 
     def fitted(self, solutions: list[Solution]) -> Fitted:
         """The model, from a solution for each task."""
         scales = self.bank.scale.copy()
         model = Fitted(self.layout, self.source, self.names, scales, self.coding, solutions, None)
+        if self.source.repairs:
+            model = replace(model, ranges=dict(self.bank.ranges or {}))
         if not isinstance(self.source, Computed):
             return model
         weights = largest_weights(solutions) * scales
         if isinstance(part := linear_part(self.bank), Nystroem):
-            return _on_landmarks(model, part, weights)
-        needed, alpha = rows_needed(solutions), alphas(solutions)
-        if part is not None and len(alpha) < len(needed):
-            support = self._as_vectors(part, alpha, weights)
-            return replace(model, support=support, coef=np.eye(len(alpha)))
-        return replace(model, support=self.source.support(weights, take_rows(self.rows, needed)))
+            return _on_landmarks(model, part, weights, self._mean(part))
+        if part is not None and len(alphas(solutions)) < len(rows_needed(solutions)):
+            return self._as_vectors(model, part, weights)
+        support = self.source.support(weights, self.rows)
+        return replace(model, support=support, share=self.weight / self.weight.sum())
 
-    def _as_vectors(self, part: ColumnGroups, alpha: Array, weights: Array) -> Support:
-        """Under linear kernels, the one row X'alpha stands for all of a task's support."""
+    def _as_vectors(self, model: Fitted, part: ColumnGroups, weights: Array) -> Fitted:
+        """Under linear kernels, the one row X'alpha stands for all of a task's support.
+
+        A copy of X could cost more than the fit, so `transform` borrows it.
+        """
         columns = np.unique(part.groups.take(np.flatnonzero(weights)).items)
-        held = ColumnSet(part.positions[columns], part.table.project(alpha)[:, columns])
-        shape = len(alpha), self.rows.shape[1]
-        return Support(len(alpha), Excerpt(self.layout.labels or [], shape, [held]), {})
+        rows = np.vstack([part.table.project(alphas(model.solutions)), self._mean(part)])
+        held = ColumnSet(part.positions[columns], rows[:, columns])
+        n, width = self.rows.shape
+        support = Support(
+            len(rows), Excerpt(self.layout.labels or [], (len(rows), width), [held]), {}
+        )
+        axes = np.eye(len(rows))
+        training = Support(n, table(self.rows), {}) if n <= _MOST_TRAINING_ROWS else None
+        return replace(model, support=support, coef=axes[:-1], share=axes[-1], training=training)
+
+    def _mean(self, part: ColumnGroups) -> Array:
+        """That of the features over the training rows."""
+        if not np.ptp(self.weight):
+            return part.summary.sums / part.n
+        return part.table.project(self.weight[None] / self.weight.sum())[0]
 
 
-def _on_landmarks(model: Fitted, part: Nystroem, weights: Array) -> Fitted:
+def _on_landmarks(model: Fitted, part: Nystroem, weights: Array, mean: Array) -> Fitted:
     """Each kernel's landmarks are its support. Those of a lower rank repeat one, to no effect."""
     features = part.table.features
-    raw = features.coefficients(part.table.project(alphas(model.solutions)))
+    raw = features.coefficients(np.vstack([part.table.project(alphas(model.solutions)), mean]))
     count = int(features.groups.sizes.max())
     coef = np.zeros((len(weights), len(raw), count))
     prepared = {}
@@ -71,5 +90,9 @@ def _on_landmarks(model: Fitted, part: Nystroem, weights: Array) -> Fitted:
         coef[m, :, : own.rank] = raw[:, features.groups[m]]
         prepared[m] = own.rows[np.minimum(np.arange(count), own.rank - 1)]
     return replace(
-        model, support=Support(count, None, prepared), coef=coef, errors=np.array(part.errors)
+        model,
+        support=Support(count, None, prepared),
+        coef=coef[:, :-1].copy(),
+        share=coef[:, -1].copy(),
+        errors=np.array(part.errors),
     )

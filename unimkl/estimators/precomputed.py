@@ -1,13 +1,17 @@
 """Kernels that arrive as matrices: which columns were trained on, and sums over them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unimkl.arrays import Array, Data, Indices
 from unimkl.banks import Bank, stored_bank
+from unimkl.banks.normalisation import normalised
 from unimkl.banks.precomputed import conjugated
+from unimkl.banks.repair import MOST_REPAIRED
+from unimkl.estimators.matrices import filled, mean_distances, presence
+from unimkl.estimators.sight import Sight
 from unimkl.estimators.stack import KernelStack, as_stack
 from unimkl.labels import Labels, find
 from unimkl.runtime import in_time
@@ -25,6 +29,11 @@ class Precomputed:
         diagonals: k_m(x, x) for each example, if the normalisation is spherical.
         labels: The examples' labels.
         shuffled: Whether they came in several orders, so that only labels can place a column.
+        repairs: Whether indefinite matrices lose their negative eigenvalues.
+        widths: If the kernels come from distances, the mean of each among the examples.
+        present: For each kernel, the examples that have its view, unless all have all.
+        share, means: The examples' weights, which sum to 1, and each kernel's mean row under them.
+            Older models have neither.
     """
 
     M: int
@@ -36,9 +45,14 @@ class Precomputed:
     diagonals: Array | None
     labels: Labels = None
     shuffled: bool = False
+    repairs: bool = False
+    widths: Array | None = None
+    present: Array | None = None
+    share: Array | None = None
+    means: Array | None = None
 
     @classmethod
-    def of(cls, stack: KernelStack, spherical: bool) -> "Precomputed":
+    def of(cls, stack: KernelStack, spherical: bool, repairs: bool, weight: Array) -> "Precomputed":
         if not stack.square:
             raise ValueError(
                 f"Training kernels must be square, of shape (M, n, n); got "
@@ -46,6 +60,9 @@ class Precomputed:
                 "does, wrap the square kernels in a KernelStack."
             )
         n, width = stack.shape
+        share, present = weight / weight.sum(), presence(stack)
+        from_distances = stack.widths is not None
+        spherical = spherical and not from_distances  # whose diagonal is 1 already
         return cls(
             M=stack.M,
             names=stack.names,
@@ -56,11 +73,33 @@ class Precomputed:
             diagonals=_own_diagonals(stack)[:, stack.numbers] if spherical else None,
             labels=stack.labels,
             shuffled=stack.shuffled,
+            repairs=repairs or (from_distances and n <= MOST_REPAIRED),
+            widths=mean_distances(stack, present, share) if from_distances else None,
+            present=present,
+            share=share,
         )
+
+    def trained(
+        self, sight: Sight, normalize: str | None, weight: Array, cache_size: float
+    ) -> "tuple[Precomputed, Bank]":
+        """The bank of the training rows, and this record with their means."""
+        bank = self.bank(sight.rows, None, None, cache_size)
+        products = bank.products(weight[None] / weight.sum())
+        means = products.lift(0, products.basis(0, np.arange(self.n)))
+        return replace(self, means=means), normalised(bank, normalize, weight, means)
 
     def new_stack(self, X: Data) -> KernelStack:
         """X as a stack, unless the order of its columns is unclear."""
         stack = as_stack(X)
+        if (stack.widths is None) != (self.widths is None):
+            raise ValueError(
+                "Distances go through KernelStack.from_distances both in fit and after it, but "
+                f"here only the {'training' if stack.widths is None else 'new'} rows did."
+            )
+        if len(stack) and all(
+            np.isnan(gram[row]).all() for gram in stack.grams for row in stack.numbers
+        ):
+            raise ValueError("The kernels have nothing but non-finite entries (NaN).")
         if self.reordered and stack is not X and not (stack.column_labels and self.labels):
             raise ValueError(
                 "The model was fitted on the rows of a KernelStack in another order, so the order "
@@ -72,18 +111,20 @@ class Precomputed:
         self, stack: KernelStack, normalize: str | None, weight: Array | None, cache_size: float
     ) -> Bank:
         columns = self._columns(stack)
-        grams = stack.grams
-        if columns is not None or stack.rows is not None:
+        grams, diagonals = stack.grams, self.diagonals
+        if self.repairs or self.widths is not None or self.present is not None:
+            grams = list(in_time(replace(self, means=None).matrices(stack, np.arange(self.M))))
+            diagonals = None
+        elif columns is not None or stack.rows is not None:
             grams = [stack.matrix(m, columns) for m in in_time(range(self.M))]
-        factors = None if self.diagonals is None else _inverse_roots(self.diagonals)
+        factors = None if diagonals is None else _inverse_roots(diagonals)
         bank = stored_bank(
             grams,
             names=self.names,
-            normalize=None if normalize == "spherical" else normalize,
-            sample_weight=weight,
             cache_size=cache_size,
+            indefinite="repair" if self.repairs else "error",
         )
-        return bank if factors is None else conjugated(bank, factors)
+        return normalised(bank if factors is None else conjugated(bank, factors), normalize, weight)
 
     def learnt(self, weights: Array, support: Indices) -> "WeightedStack":
         return WeightedStack(self, weights, support)
@@ -99,11 +140,17 @@ class Precomputed:
     def matrices(self, stack: KernelStack, kernels: Indices) -> Iterator[Array]:
         """Each of `kernels` between the stack's rows and the training examples."""
         columns = self._columns(stack)
-        if self.diagonals is None:
-            return (stack.matrix(m, columns) for m in kernels)
-        left = _inverse_roots(self._row_diagonals(stack, columns, self.diagonals))
-        right = _inverse_roots(self.diagonals)
-        return (stack.matrix(m, columns) * np.outer(left[m], right[m]) for m in kernels)
+        if self.diagonals is not None:
+            left = _inverse_roots(self._row_diagonals(stack, columns, self.diagonals))
+            right = _inverse_roots(self.diagonals)
+        for m in kernels.tolist():
+            K = stack.matrix(m, columns)
+            if stack.widths is not None and self.widths is not None:
+                K = K ** (stack.widths[m] / self.widths[m])
+            if self.diagonals is not None:
+                K = K * np.outer(left[m], right[m])
+            mean = None if self.means is None else self.means[m]
+            yield K if self.share is None else filled(K, m, self.present, self.share, mean)
 
     def _columns(self, stack: KernelStack) -> Indices | None:
         """The stack's columns that are training examples; None for all, in their order."""
@@ -145,10 +192,12 @@ class Precomputed:
                 return np.array([gram[stack.numbers, own] for gram in stack.grams], dtype=float)
         elif stack.square:  # which a test stack may be by chance, so it must match the training one
             own = _own_diagonals(stack)
-            if np.allclose(own if columns is None else own[:, columns], known, atol=0):
+            if np.allclose(
+                own if columns is None else own[:, columns], known, atol=0, equal_nan=True
+            ):
                 return own[:, stack.numbers]
-        if np.allclose(known, known[:, :1], atol=0):
-            return known[:, :1]
+        if np.allclose(np.nanmin(known, axis=1), largest := np.nanmax(known, axis=1), atol=0):
+            return largest[:, None]
         raise ValueError(
             "normalize='spherical' needs k(x, x) for the new rows. Pass KernelStack(grams, "
             "diagonals=...), or slice training and test rows from one square KernelStack."
@@ -187,6 +236,8 @@ def _own_diagonals(stack: KernelStack) -> Array:
 
 
 def _inverse_roots(diagonals: Array) -> Array:
+    """The NaN of a missing view stays in the matrix, and not here."""
+    diagonals = np.where(np.isnan(diagonals), 1.0, diagonals)
     if not (valid := np.isfinite(diagonals) & (diagonals >= 0)).all():
         raise ValueError(
             f"kernel {valid.all(axis=1).argmin()} has a negative or non-finite diagonal entry."

@@ -63,6 +63,14 @@ class Regression(MultiOutputMixin, RegressorMixin, Supervised):
             standard = standard.clip(-_OUT_OF_REACH, _OUT_OF_REACH)
         return Targets(standard, weight, Coding(is_vector, unit, origin), covariates=covariates)
 
+    def _held_out_targets(self, y: Data, weight: Array) -> tuple[Array, Array]:
+        coding = self._fitted.coding
+        y = checked_targets(checked_targets(y, len(weight)).astype(float), len(weight))
+        return (y - coding.origin) / coding.unit, weight
+
+    def _with_loss_object(self) -> dict[str, object]:
+        return super()._with_loss_object() | {"scale_target": self._standardises(self._loss())}
+
     def _standardises(self, loss: Loss | JointLoss) -> bool:
         if self.scale_target not in ("auto", True, False):
             raise ValueError(f"scale_target must be 'auto' or a bool, not {self.scale_target!r}.")

@@ -1,7 +1,7 @@
 """Choosing C and p by cross-validation along warm-started paths."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from unimkl.arrays import Array, Data, Indices
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.classifier import Classification, MKLClassifier
 from unimkl.estimators.fitted import GridScores
+from unimkl.estimators.foldless import scores_without_folds
 from unimkl.estimators.folds import GridSearch, Sample
 from unimkl.estimators.posed import Posed
 from unimkl.estimators.regressor import MKLRegressor, Regression
@@ -24,7 +25,7 @@ from unimkl.estimators.stack import KernelStack
 from unimkl.estimators.targets import checked_targets
 from unimkl.estimators.workers import as_they_come
 from unimkl.frames import is_lazy
-from unimkl.labels import aligned
+from unimkl.labels import aligned, aligned_to_rows
 from unimkl.runtime.bars import count_fits, showing
 
 
@@ -37,6 +38,7 @@ class Selection(BaseMKL):
     Args:
         Cs, ps: The grid. If `norm` is given, `ps` is not used.
         cv, scoring: As in `GridSearchCV`, with one score. Sample weights weigh the scores too.
+            `cv="approximate-loo"` needs no folds: it scores the predictions of `leave_one_out`.
         per_target: With `joint=False`, choose C and p for each target, class or label by its own
             score. A scorer then gets one target at a time.
 
@@ -48,7 +50,7 @@ class Selection(BaseMKL):
 
     Cs: Sequence[float] = (0.01, 0.1, 1.0, 10.0, 100.0)
     ps: Sequence[float] = (1.0, 4 / 3, 2.0, 4.0, np.inf)
-    cv: int | BaseCrossValidator | Iterable[tuple[Indices, Indices]] | None = 5
+    cv: int | str | BaseCrossValidator | Iterable[tuple[Indices, Indices]] | None = 5
     scoring: str | Scorer | None = None
     per_target: bool = False
 
@@ -65,22 +67,20 @@ class Selection(BaseMKL):
         with self._time_limit():
             self._forget()
             search, folds = self._search_of(X, y, sample_weight, groups)
-            fits = len(folds) * len(search.grid) + 1
+            fits = max(len(folds), 1) * len(search.grid) + 1
             with showing(self._options().verbose, "cross-validation", fits):
-                scores = _scores(search, folds, self.n_jobs)
-                fitted = search.estimator._solve(self._pose_at(scores, X, y, sample_weight))
+                if folds:
+                    scores = _checked(search, _on_folds(search, folds, self.n_jobs))
+                posed = search.estimator._pose(X, y, sample_weight)
+                if not folds:
+                    scores = _checked(search, [scores_without_folds(search, posed)])
+                fitted = search.estimator._solve(_at_best(posed, scores))
                 count_fits(fits)
             self._record = replace(fitted, search=scores)
         return self
 
     def _pose(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> Posed:
-        return self._pose_at(self._search, X, y, sample_weight)
-
-    def _pose_at(self, search: GridScores, X: Data, y: Data, weight: ArrayLike | None) -> Posed:
-        posed = self._plain_estimator()._pose(X, y, weight)
-        chosen = np.broadcast_to(search.best, len(posed.tasks))
-        tasks = [task.at(search.grid[k]) for task, k in zip(posed.tasks, chosen, strict=True)]
-        return replace(posed, tasks=tasks)
+        return _at_best(self._plain_estimator()._pose(X, y, sample_weight), self._search)
 
     def _plain_estimator(self) -> BaseMKL:
         """The estimator that does not search, with the parameters that it shares with this one."""
@@ -112,10 +112,14 @@ class Selection(BaseMKL):
     def _split(
         self, X: Data, y: Data, weight: Data, groups: Data
     ) -> tuple[Sample, list[tuple[Indices, Indices]]]:
-        """The checked data, and the training and held-out rows of each fold."""
+        """The checked data, and the training and held-out rows of each fold, if there are folds."""
+        if isinstance(self.cv, str):
+            _check_foldless(self.cv, groups)
         rows, _ = self._training_rows(X)
         if isinstance(rows, KernelStack):
             y, weight, groups = aligned(rows.labels, y=y, sample_weight=weight, groups=groups)
+        else:
+            y, weight, groups = aligned_to_rows(X, y=y, sample_weight=weight, groups=groups)
         labels = checked_targets(y, rows.shape[0])
         if isinstance(rows, KernelStack) or sparse.issparse(X) or not hasattr(X, "__getitem__"):
             X = rows  # otherwise a scorer gets the kind of X and y that was given
@@ -123,6 +127,10 @@ class Selection(BaseMKL):
         if is_classifier(self):
             check_classification_targets(labels)  # splitters and scorers know fewer kinds than fit
         weight = None if weight is None else row_weights(weight, len(labels))
+        if isinstance(self.cv, str):
+            if len(labels) < 2:
+                raise ValueError("Leaving one row out needs more than one sample.")
+            return Sample(X, y, weight), []
         splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
         if not (folds := list(splitter.split(rows, labels, groups))):
             raise ValueError("cv gives no folds.")
@@ -169,6 +177,10 @@ class Selection(BaseMKL):
 class MKLClassifierCV(Selection, Classification):
     """`MKLClassifier` with C and p chosen by cross-validation. See `Selection`."""
 
+    _: KW_ONLY
+    # With many classes, the logistic loss fits best near C = 100, so the grid goes beyond that.
+    Cs: Sequence[float] = (0.1, 1.0, 10.0, 100.0, 1000.0)
+
     _plain = MKLClassifier
 
 
@@ -179,17 +191,37 @@ class MKLRegressorCV(Selection, Regression):
     _plain = MKLRegressor
 
 
-def _scores(
-    search: GridSearch, folds: list[tuple[Indices, Indices]], n_jobs: int | None
-) -> GridScores:
+def _check_foldless(cv: str, groups: Data) -> None:
+    if cv != "approximate-loo":
+        raise ValueError(
+            f"cv must be a number of folds, a splitter or 'approximate-loo', not {cv!r}."
+        )
+    if groups is not None:
+        raise ValueError(
+            "cv='approximate-loo' leaves out one row at a time, so it cannot keep groups together. "
+            "Use a splitter such as GroupKFold."
+        )
+
+
+def _on_folds(search: GridSearch, folds: list[tuple[Indices, Indices]], n_jobs: int | None) -> list:
     each = []
     for found in as_they_come(GridSearch.scores, search, folds, n_jobs):
         each.append(found)
         count_fits(len(each) * len(search.grid))
+    return each
+
+
+def _checked(search: GridSearch, each: list) -> GridScores:
     scores = np.array(each)
     if np.isnan(scores.mean(axis=0)).all(axis=0).any():
         raise ValueError("Every mean score is NaN: the score is undefined on some fold.")
     return GridScores(search.grid, scores)
+
+
+def _at_best(posed: Posed, search: GridScores) -> Posed:
+    chosen = np.broadcast_to(search.best, len(posed.tasks))
+    tasks = [task.at(search.grid[k]) for task, k in zip(posed.tasks, chosen, strict=True)]
+    return replace(posed, tasks=tasks)
 
 
 def _plainly(values: Array) -> float | Array:

@@ -8,7 +8,7 @@ import numpy as np
 from unimkl.arrays import Array, Data, Indices
 from unimkl.banks.nystroem import gathered, row_shards, sample_of
 from unimkl.estimators.covariates import covariate_values
-from unimkl.estimators.inputs import Layout, training_rows
+from unimkl.estimators.inputs import Layout, refuse_views, training_rows
 from unimkl.frames import is_lazy
 from unimkl.kernels import Kernel
 from unimkl.kernels.columns import Columns
@@ -40,6 +40,7 @@ class Sight:
     def of_sample(
         cls, X: Data, kernels: Sequence[Kernel] | None, covariates: Columns, rank: int, seed: int
     ) -> "Sight":
+        refuse_views(X, kernels or [])
         shards = row_shards(X)
         index = sample_of(shards.n, rank, seed)
         sample, layout = training_rows(gathered(shards, index), kernels, covariates)

@@ -1,7 +1,7 @@
 """Precomputed kernels that scikit-learn's splitters can slice."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from unimkl.arrays import Array, Data, Indices
 from unimkl.labels import Labels, Matrices, matrices
 
 _LAYOUT = "Precomputed kernels are an (M, rows, training columns) array or a list of M matrices"
+_ROUNDING = 1e-6  # of the largest distance: one computed as 1 − similarity may be this far below 0
 
 
 class KernelStack:
@@ -21,8 +22,9 @@ class KernelStack:
     and again in `predict`.
 
     Args:
-        grams: An (M, rows, training columns) array, or a list of M matrices. Data frames are
-            matched by their labels, and take the order of the first.
+        grams: An (M, rows, training columns) array, or a list or a dict of M matrices. Data frames
+            are matched by their labels, and take the order of the first. A subject who lacks a view
+            has a row and a column of NaN.
         names: The kernels' names.
         diagonals: k_m(x, x) for each row, of shape (M, rows). Only spherical normalisation of a
             test stack needs them.
@@ -30,17 +32,21 @@ class KernelStack:
     Attributes:
         grams, diagonals: As given, whichever rows are selected.
         row_labels, column_labels: Those of `grams`, or None.
+        widths: If the kernels come from distances, the w of each exp(−distance / w); else None.
         rows: The numbers of the selected rows, or None for all.
         shape: (selected rows, columns). `np.asarray(stack)` has shape (M, *shape).
     """
 
     row_labels: Labels = None
     column_labels: Labels = None
+    widths: Array | None = None
     shuffled = False  # whether matching their labels has reordered some of the matrices
 
     def __init__(
         self, grams: Data, names: Sequence[str] | None = None, *, diagonals: ArrayLike | None = None
     ) -> None:
+        if isinstance(grams, Mapping):
+            grams, names = list(grams.values()), list(grams) if names is None else names
         if isinstance(grams, list | tuple):
             given = matrices(grams)
             self.grams: list[Array] | Array = _checked([np.asarray(gram) for gram in given.values])
@@ -63,6 +69,37 @@ class KernelStack:
             raise ValueError(
                 f"diagonals has shape {self.diagonals.shape}; expected {(self.M, len(self))}."
             )
+
+    @classmethod
+    def from_distances(cls, distances: Data, names: Sequence[str] | None = None) -> Self:
+        """The kernels exp(−d / w) of some distance matrices, where w is the mean distance.
+
+        An estimator takes w from its training rows alone, repairs a kernel that is indefinite, and
+        treats new rows alike. Give those as another slice of this stack, or as a stack from their
+        distances to the training rows.
+
+        Args:
+            distances: M matrices, in any form that `grams` may have.
+            names: Their names.
+        """
+        if isinstance(distances, list | tuple) and any(np.ndim(own) == 1 for own in distances):
+            raise ValueError(
+                "distances must be a list of matrices. For one matrix D pass [D], and expand the "
+                "result of pdist with squareform."
+            )
+        stack = cls(distances, names)
+        kernels, widths = [], []
+        for m, given in enumerate(stack.grams):
+            D = np.asarray(given, dtype=float)
+            known = D[~np.isnan(D)]
+            if np.isinf(known).any() or known.min(initial=0) < -_ROUNDING * known.max(initial=0):
+                raise ValueError(
+                    f"Matrix {m} holds a negative or infinite entry: it is no distance."
+                )
+            widths.append(known.mean() if known.any() else 1.0)
+            kernels.append(np.exp(np.maximum(D, 0) / -widths[-1]))
+        stack.grams, stack.widths = kernels, np.array(widths)
+        return stack
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -11,6 +11,13 @@ from unimkl.frames import Frame, is_frame
 from unimkl.losses import JointLoss, Loss
 
 
+class Hazard(NamedTuple):
+    """The logarithm of the cumulative hazard of a subject with f = 0, from each of the times on."""
+
+    times: Array
+    logarithms: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Coding:
     """How the solver's f stands for y. The estimator's decision values are `scaled(f) + origin`.
@@ -22,6 +29,7 @@ class Coding:
         competing: Whether f has a column for each class, of which only the differences count. If
             `is_vector`, there are two, and the decision value is the second less the first.
         logarithmic: Whether the decision values are the logarithms of the predictions.
+        hazard: A survival model's baseline.
     """
 
     is_vector: bool
@@ -31,6 +39,7 @@ class Coding:
     indicator: str | None = None
     competing: bool = False
     logarithmic: bool = False
+    hazard: Hazard | None = None
 
     def scaled(self, part: Array) -> Array:
         """What a part of f adds to the decision values. The tasks lie along the last axis."""
@@ -72,7 +81,7 @@ def checked_targets(y: Data, n: int) -> Array:
     ):
         raise ValueError(
             "Unknown label type: y holds records, such as the (event, time) pairs of survival "
-            "data. They are neither class labels nor numbers."
+            "data. They are neither class labels nor numbers: use MKLSurvival."
         )
     if y.ndim not in (1, 2) or len(y) != n or not y.size:
         raise ValueError(

@@ -21,8 +21,10 @@ class Unsupplied:
 
 def require_supplied(parameters: Mapping[str, object]) -> None:
     """Raise ValueError if any of these parameters was not supplied."""
-    for name, value in parameters.items():
-        if isinstance(value, Unsupplied):
+    for name, given in parameters.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if not isinstance(value, Unsupplied):
+                continue
             raise ValueError(
                 f"The model was loaded without the code of its {name}, so it can predict but not "
                 f"be fitted. Set {name} anew, or load it with {example(value.missing)}."

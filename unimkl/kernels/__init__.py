@@ -1,6 +1,7 @@
 """Kernel functions on columns of numbers or strings, and helpers that build families of them."""
 
 from unimkl.kernels.base import FeatureKernel, Kernel
+from unimkl.kernels.categorical import Categorical
 from unimkl.kernels.families import per_feature, per_view, spread, widths, widths_around
 from unimkl.kernels.function import FunctionKernel
 from unimkl.kernels.histograms import ChiSquare, Intersection
@@ -12,6 +13,7 @@ from unimkl.kernels.sphere import Spherical, spherical
 from unimkl.kernels.weighted_degree import WeightedDegree
 
 __all__ = [
+    "Categorical",
     "ChiSquare",
     "Cosine",
     "FeatureKernel",

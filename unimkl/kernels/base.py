@@ -9,12 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array, Data
-from unimkl.frames import Frame
+from unimkl.frames import Frame, is_missing
 from unimkl.kernels import tiles
-from unimkl.kernels.columns import Columns, Rows, describe, numbers, parse
+from unimkl.kernels.columns import Columns, Rows, describe, numbers, parse, select
 from unimkl.kernels.lifted import Lifted
 from unimkl.kernels.products import alike, compact, products, squared_norms
-from unimkl.parameters import Parametrised, is_built_in, is_ours
+from unimkl.parameters import Parametrised, is_built_in, is_ours, is_set
 from unimkl.runtime import in_time
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ class Kernel(Parametrised, ABC):
 
     Args:
         columns: What the kernel reads: a position, a DataFrame name, a list of either, a boolean
-            mask or a slice. By default, every column.
+            mask, a slice, or a function from X to one of those. Under a MultiIndex, a name is one
+            of the top level. By default, every column.
         name: The label in results and plots.
     """
 
@@ -63,6 +64,13 @@ class Kernel(Parametrised, ABC):
         """`prepare`, for an X that may be a `Frame`. A user's own gets the frame as it came."""
         own = not is_ours(type(self).prepare)
         return self.prepare(X.native if own and isinstance(X, Frame) else X)
+
+    def lacking(self, X: Data) -> Array:
+        """For each row, whether all that the kernel reads of it is missing."""
+        part = select(X, self.columns)
+        if sparse.issparse(part) or not is_ours(type(self).prepare):
+            return np.zeros(part.shape[0], dtype=bool)
+        return np.asarray(is_missing(part).all(axis=1))
 
     def source(self) -> Hashable:
         """Equal for kernels whose `prepare` gives the same result."""
@@ -116,7 +124,7 @@ class Kernel(Parametrised, ABC):
 
     def _formula(self) -> str:
         own = {k: v for k, v in self._public().items() if k not in ("columns", "name")}
-        given = [f"{name}={_brief(value)}" for name, value in own.items() if value is not None]
+        given = [f"{name}={_brief(value)}" for name, value in own.items() if is_set(value)]
         return type(self).__name__ + (f"({', '.join(given)})" if given else "")
 
     def _public(self) -> dict[str, object]:
@@ -148,6 +156,29 @@ class FeatureKernel(Kernel):
         if sparse.issparse(A):
             A, B = compact(A, B)
         return np.ascontiguousarray((A @ (B.T @ coef.T)).T)
+
+
+class Wrapping(Kernel):
+    """A kernel that is computed from the values of another, on the same columns."""
+
+    def __init__(self, kernel: Kernel, *, name: str | None = None) -> None:
+        self.kernel = kernel
+        super().__init__(columns=kernel.columns, name=kernel.name if name is None else name)
+
+    @property
+    def matrix_free(self) -> bool:  # type: ignore[override]
+        return self.kernel.matrix_free
+
+    @property
+    def known_definite(self) -> bool:
+        return is_built_in(self) and self.kernel.known_definite
+
+    @property
+    def precision(self) -> float:  # type: ignore[override]
+        return 2 * self.kernel.precision
+
+    def lacking(self, X: Data) -> Array:
+        return self.kernel.lacking(X)
 
 
 def _brief(value: object) -> str:

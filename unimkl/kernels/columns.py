@@ -1,6 +1,7 @@
 """Choosing columns from arrays, lists, sparse matrices and data frames."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
 from typing import Any
@@ -9,20 +10,26 @@ import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array, Data, Indices, Segments
-from unimkl.frames import NamedColumns, table
+from unimkl.frames import MissingValues, NamedColumns, is_missing, native, table
 
-Columns = int | str | slice | Sequence[int] | Sequence[str] | Array | None
+Columns = int | str | slice | Sequence[int] | Sequence[str] | Array | Callable[[Data], Any] | None
 Rows = Any  # a prepared ndarray or CSR array, with a row per example
 
 _NARROW = 64  # sparse selections of at most this many columns become dense
 _IN_A_LABEL = 4  # columns that a label lists in full
 _IN_A_MESSAGE = 5  # unknown columns that an error lists; it lists twice as many known ones
+_FLATTEN = (
+    "scikit-learn's transformers drop a MultiIndex, so before a Pipeline flatten it into names "
+    "such as 'view.column', and choose each view with make_column_selector('^view')"
+)
 
 
 def parse(columns: Columns) -> tuple[str, tuple[Any, ...]]:
-    """The kind of a selection ("all", "slice", "mask", "positions" or "names") and its items."""
+    """A selection's kind ("all", "slice", "mask", "positions", "names" or "call") and items."""
     if columns is None:
         return "all", ()
+    if callable(columns):
+        return "call", (columns,)
     if isinstance(columns, slice):
         ends = (columns.start, columns.stop, columns.step)
         if all(end is None or isinstance(end, Integral) for end in ends) and columns.step != 0:
@@ -36,14 +43,16 @@ def parse(columns: Columns) -> tuple[str, tuple[Any, ...]]:
             if all(issubclass(each, allowed) for each in types):
                 return kind, items
     raise ValueError(
-        "columns must be a position, a name, a list of either, a boolean mask or a slice of "
-        f"positions; got {columns!r}"
+        "columns must be a position, a name, a list of either, a boolean mask, a slice of "
+        f"positions, or a function from X to one of those; got {columns!r}"
     )
 
 
 def describe(columns: Columns) -> str:
     """A selection in a few characters."""
     kind, items = parse(columns)
+    if kind == "call":
+        return getattr(columns, "__name__", type(columns).__name__)
     if kind == "slice":
         ends = items[:2] if items[2] is None else items
         return ":".join("" if end is None else str(end) for end in ends)
@@ -67,12 +76,18 @@ def select(X: Data, columns: Columns) -> Rows:
     return part
 
 
+def one_column(X: Data, place: int) -> Array:
+    """As a dense vector of any dtype."""
+    column = select(X, place)
+    return (column.toarray() if sparse.issparse(column) else column)[:, 0]
+
+
 def check_table(X: Data) -> None:
     """Raise ValueError unless the result of `table` has rows and columns."""
     if len(X.shape) == 1 and X.dtype == object and isinstance(next(iter(X), 0), list | np.ndarray):
         raise ValueError(
-            "the rows of X have different lengths. If X is a list of views, put them side by side "
-            "in one table, and give each its kernels with per_view"
+            "the rows of X have different lengths. If X is a list of views, put them side by side: "
+            "X = pd.concat(views, axis=1, keys=names)"
         )
     if len(X.shape) != 2:
         raise ValueError(
@@ -95,18 +110,38 @@ def numbers(X: Data, columns: Columns) -> Rows:
         try:
             part = np.require(part, np.float64, ["C", "W", "E"])
         except (TypeError, ValueError) as error:
-            raise ValueError(
+            raise (MissingValues if is_missing(part).any() else ValueError)(
                 f"{where} must hold real numbers, with none missing ({error}). "
                 "Choose the numeric columns with columns="
             ) from error
     if not np.isfinite(entries(part)).all():
-        raise ValueError(f"{where} contains NaN or infinity")
+        kind = MissingValues if np.isnan(entries(part)).any() else ValueError
+        raise kind(f"{where} contains NaN or infinity")
     return part
 
 
 def entries(A: Rows) -> Array:
     """The stored values of a dense or sparse array."""
     return A.data if sparse.issparse(A) else A
+
+
+def resolved(X: Data, selector: Callable[[Data], Any]) -> Columns | None:
+    """What a function chooses of a `table`, by name where names suffice. None if it is nothing."""
+    try:
+        chosen = selector(native(X))
+    except ValueError as error:
+        raise ValueError(
+            f"the function that chooses columns failed ({error}). In a Pipeline, keep the "
+            "columns' names with set_output(transform='pandas')"
+        ) from error
+    if isinstance(chosen, Integral | str | slice):
+        return chosen  # type: ignore[return-value]
+    if not np.iterable(chosen):
+        raise ValueError(f"the function that chooses columns returned {chosen!r}")
+    items = chosen.tolist() if hasattr(chosen, "tolist") else list(chosen)
+    if isinstance(X, NamedColumns) and any(isinstance(item, tuple) for item in items):
+        return [place for item in items for place in X.places[item]]
+    return items if items and not all(item is False for item in items) else None
 
 
 def selections(X: Data, choices: Sequence[Columns]) -> Segments:
@@ -131,6 +166,9 @@ def selections(X: Data, choices: Sequence[Columns]) -> Segments:
 def positions(X: Data, columns: Columns) -> slice | Indices:
     kind, items = parse(columns)
     width = X.shape[1]
+    if kind == "call":
+        chosen = resolved(X, *items)
+        return np.arange(0) if chosen is None else positions(X, chosen)
     if kind in ("all", "slice"):
         return slice(*items or (None,))
     if kind == "mask":
@@ -145,13 +183,17 @@ def positions(X: Data, columns: Columns) -> slice | Indices:
     if not isinstance(X, NamedColumns):
         raise ValueError(
             f"columns named {describe(columns)} need a DataFrame, but X has no names. In a "
-            "Pipeline, keep them with set_output(transform='pandas')"
+            f"Pipeline, keep them with set_output(transform='pandas'). {_FLATTEN}"
         )
-    places = X.places
+    places: Mapping[Any, list[int]] = X.views or X.places
     if unknown := [str(name) for name in items if name not in places]:
         shown = list(places)[: 2 * _IN_A_MESSAGE]
         known = ", ".join(map(repr, shown)) + (", …" if len(places) > len(shown) else "")
-        raise ValueError(f"unknown columns {unknown[:_IN_A_MESSAGE]}: X has {known}")
+        renamed = all(re.fullmatch(r"x\d+", str(name)) for name in shown)
+        cause = f". {_FLATTEN}" if renamed else ""
+        raise ValueError(f"unknown columns {unknown[:_IN_A_MESSAGE]}: X has {known}{cause}")
+    if X.views:
+        return np.concatenate([places[name] for name in items])
     if repeated := [str(name) for name in items if len(places[name]) > 1]:
         raise ValueError(f"X has several columns named {repeated[0]!r}")
     return np.array([places[name][0] for name in items])

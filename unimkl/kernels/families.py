@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from unimkl.arguments import positive, row_weights, whole
 from unimkl.arrays import Data
+from unimkl.frames import Frame, is_frame
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns
 from unimkl.kernels.radial import Gaussian, Radial
@@ -79,17 +80,33 @@ def per_feature(kernels: Template, features: int | Iterable[int] | Iterable[str]
     return [kernel for feature in features for kernel in make(feature, None)]
 
 
-def per_view(kernels: Template, views: Mapping[str, Columns]) -> list[Kernel]:
+def per_view(kernels: Template, views: Mapping[str, Columns] | Iterable[str]) -> list[Kernel]:
     """The given kernels on each view, named after it.
 
     Args:
         kernels: A kernel, a list of kernels, or a function from a view's columns to either.
-        views: The columns of each view, by name.
+        views: A dict from each view's name to its columns. If the views are the top level of a
+            MultiIndex, their names suffice, and so does the frame, or the dict of frames that
+            `pd.concat` made it from.
     """
-    if not isinstance(views, Mapping):
-        raise ValueError("views must be a dict from each view's name to its columns")
     make = _maker(kernels)
-    return [kernel for name, columns in views.items() for kernel in make(columns, str(name))]
+    return [kernel for name, columns in _views(views) for kernel in make(columns, name)]
+
+
+def _views(views: object) -> list[tuple[str, Columns]]:
+    if isinstance(views, Mapping):
+        tables = {name for name, own in views.items() if len(getattr(own, "shape", ())) == 2}
+        return [(str(name), str(name) if name in tables else views[name]) for name in views]
+    if is_frame(views):
+        names = list(Frame(views).views)
+    else:
+        names = list(views) if isinstance(views, Iterable) and not isinstance(views, str) else []
+    if not names or not all(isinstance(name, str) for name in names):
+        raise ValueError(
+            "views must be a dict from each view's name to its columns, or the names in the top "
+            "level of a MultiIndex"
+        )
+    return [(name, name) for name in dict.fromkeys(names)]
 
 
 def _maker(template: Template) -> Callable[[Columns, str | None], list[Kernel]]:

@@ -45,6 +45,13 @@ class FunctionKernel(Kernel):
             return np.array(part, dtype=object, order="C")
         return numbers(X, self.columns)
 
+    def lacking(self, X: Data) -> Array:
+        """Only numbers can be missing: what None means among objects is for `f` to say."""
+        X = table(X)
+        if len(X.shape) == 2 and select(X, self.columns).dtype.kind == "f":
+            return super().lacking(X)
+        return np.zeros(X.shape[0], dtype=bool)
+
     def block(self, A: Rows, B: Rows) -> Array:
         result = self.f(*map(_argument, _comparable(A, B)))
         K = np.array(result.toarray() if sparse.issparse(result) else result, float, order="C")

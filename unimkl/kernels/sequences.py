@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
+from unimkl.arguments import flag
 from unimkl.arrays import Array, Data
-from unimkl.frames import NamedColumns, is_frame
+from unimkl.frames import MissingValues, NamedColumns, is_frame, is_missing
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Columns, describe, parse, select
 
@@ -12,6 +13,10 @@ ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZ*-"
 
 _UNKNOWN = 255
 _CODES = bytes(ALPHABET.find(chr(byte).upper()) % 256 for byte in range(128)).ljust(256, b"\xff")
+_BASES = "ACGTRYKMBVDHSWN-"  # with IUPAC's codes for ambiguous bases
+_PAIRED = "TGCAYRMKVBHDSWN-"
+_COMPLEMENTS = np.full(len(ALPHABET), _UNKNOWN, np.uint8)
+_COMPLEMENTS[list(map(ALPHABET.index, _BASES))] = list(map(ALPHABET.index, _PAIRED))
 
 
 class StringKernel(Kernel):
@@ -21,12 +26,26 @@ class StringKernel(Kernel):
     `window` gives the window when `columns` names the column.
     """
 
+    reverse_complement = False
+
     def __init__(
-        self, *, columns: Columns = None, window: slice | None = None, name: str | None = None
+        self,
+        *,
+        columns: Columns = None,
+        window: slice | None = None,
+        reverse_complement: bool = False,
+        name: str | None = None,
     ) -> None:
         self.window = window
+        self.reverse_complement = flag("reverse_complement", reverse_complement)
         super().__init__(columns=columns, name=name)
         self.place()
+
+    def lacking(self, X: Data) -> Array:
+        return is_missing(_column(X, self.place()[0]))
+
+    def _public(self) -> dict[str, object]:
+        return super()._public() | {"reverse_complement": self.reverse_complement}
 
     def _letters(self, X: Data) -> tuple[Array, Array]:
         """The codes of all the windows, joined, and the length of each window."""
@@ -67,7 +86,28 @@ class StringKernel(Kernel):
         return column, window
 
 
+def complemented(letters: Array) -> Array:
+    """The other strand of DNA, read in its own direction along the last axis."""
+    paired = _COMPLEMENTS[letters[..., ::-1]]
+    if (paired == _UNKNOWN).any():
+        raise ValueError(
+            f"reverse_complement=True is for DNA, but the strings contain "
+            f"{ALPHABET[letters[..., ::-1][paired == _UNKNOWN][0]]!r}. For RNA, write T for U"
+        )
+    return np.ascontiguousarray(paired)
+
+
 def _strings(X: Data, column: Columns) -> list[str]:
+    values = _column(X, column)
+    strings = [x.decode("latin-1") if isinstance(x, bytes) else x for x in values.tolist()]
+    for row, string in enumerate(strings):
+        if not isinstance(string, str):
+            kind = MissingValues if is_missing(values[row : row + 1]).any() else ValueError
+            raise kind(f"a string kernel needs strings, but row {row} holds {string!r}")
+    return strings
+
+
+def _column(X: Data, column: Columns) -> Array:
     if isinstance(X, str | bytes) or sparse.issparse(X):
         raise ValueError(f"X must be a list of strings, one per example, not a {type(X).__name__}")
     if not (isinstance(X, NamedColumns) or is_frame(X)):
@@ -79,8 +119,4 @@ def _strings(X: Data, column: Columns) -> list[str]:
             f"a string kernel reads one column of strings, but got {part.shape[1]} columns. Choose "
             "it with columns=<name or position>, and positions within it with window=<slice>"
         )
-    strings = [x.decode("latin-1") if isinstance(x, bytes) else x for x in part[:, 0].tolist()]
-    for row, string in enumerate(strings):
-        if not isinstance(string, str):
-            raise ValueError(f"a string kernel needs strings, but row {row} holds {string!r}")
-    return strings
+    return part[:, 0]

@@ -7,7 +7,7 @@ from unimkl.arguments import whole
 from unimkl.arrays import Array, Data
 from unimkl.kernels.base import FeatureKernel
 from unimkl.kernels.columns import Columns, Rows
-from unimkl.kernels.sequences import ALPHABET, StringKernel
+from unimkl.kernels.sequences import ALPHABET, StringKernel, complemented
 from unimkl.runtime import compiled
 
 _RADIX = len(ALPHABET)
@@ -25,6 +25,7 @@ class Spectrum(StringKernel, FeatureKernel):
         k: The length of the substrings.
         columns: A window of positions (a slice), or the column that holds the strings.
         window: The window, when `columns` names the column.
+        reverse_complement: For DNA, count a k-mer and its reverse complement as one.
         name: The label in results and plots.
     """
 
@@ -34,19 +35,36 @@ class Spectrum(StringKernel, FeatureKernel):
         *,
         columns: Columns = None,
         window: slice | None = None,
+        reverse_complement: bool = False,
         name: str | None = None,
     ) -> None:
         self.k = whole("k", k)
-        super().__init__(columns=columns, window=window, name=name)
+        super().__init__(
+            columns=columns, window=window, reverse_complement=reverse_complement, name=name
+        )
 
     def prepare(self, X: Data) -> Rows:
         letters, lengths = self._letters(X)
         starts = np.concatenate([[0], np.cumsum(np.maximum(lengths - self.k + 1, 0))])
         kmers = _number(letters, lengths, starts, self.k)
+        if self.reverse_complement:
+            other = _number(
+                complemented(letters), lengths[::-1].copy(), starts[-1] - starts[::-1], self.k
+            )
+            kmers = np.minimum(kmers, other[::-1])
         shape = len(lengths), _RADIX**self.k if self.k <= _EXACT else 2**62
         counts = sparse.csr_array((np.ones(len(kmers)), kmers, starts), shape=shape)
         counts.sum_duplicates()
         return counts
+
+    def kmers(self, columns: Array) -> list[str]:
+        """The k-mers that these columns of the prepared rows count."""
+        if self.k > _EXACT:
+            raise ValueError(
+                f"{self.label} knows its k-mers only by a hash, as k exceeds {_EXACT}."
+            )
+        digits = columns[:, None] // _RADIX ** np.arange(self.k)[::-1] % _RADIX
+        return ["".join(row) for row in np.array(list(ALPHABET))[digits].tolist()]
 
 
 @compiled

@@ -8,33 +8,20 @@ from typing import Self
 import numpy as np
 
 from unimkl.arrays import Array, Data
-from unimkl.kernels.base import Kernel
+from unimkl.kernels.base import Kernel, Wrapping
 from unimkl.kernels.columns import Columns, Rows
+from unimkl.kernels.imputed import MeanImputed
 from unimkl.kernels.linear import Cosine, Linear
 from unimkl.kernels.training import Training
-from unimkl.parameters import is_built_in
 
 
-class Spherical(Kernel):
+class Spherical(Wrapping):
     """k(x, z) / sqrt(k(x, x) k(z, z)), and 0 where either diagonal value is 0."""
 
     def __init__(self, kernel: Kernel, *, name: str | None = None) -> None:
         if not isinstance(kernel, Kernel):
             raise ValueError(f"Spherical takes a kernel, such as Linear(); got {kernel!r}")
-        self.kernel = kernel
-        super().__init__(columns=kernel.columns, name=kernel.name if name is None else name)
-
-    @property
-    def matrix_free(self) -> bool:  # type: ignore[override]
-        return self.kernel.matrix_free
-
-    @property
-    def known_definite(self) -> bool:
-        return is_built_in(self) and self.kernel.known_definite
-
-    @property
-    def precision(self) -> float:  # type: ignore[override]
-        return 2 * self.kernel.precision
+        super().__init__(kernel, name=name)
 
     def prepare(self, X: Data) -> Rows:
         return self.kernel.read(X)
@@ -49,20 +36,21 @@ class Spherical(Kernel):
 
     def block(self, A: Rows, B: Rows) -> Array:
         K = self.kernel.block(A, B)
-        K *= self._factors(A)[:, None]
-        K *= self._factors(B)
+        K *= self.factors(A)[:, None]
+        K *= self.factors(B)
         return K
 
     def diagonal(self, A: Rows) -> Array:
         return (self.kernel.diagonal(A) > 0).astype(np.float64)
 
     def apply(self, A: Rows, B: Rows, coef: Array) -> Array:
-        return self.kernel.apply(A, B, coef * self._factors(B)) * self._factors(A)
+        return self.kernel.apply(A, B, coef * self.factors(B)) * self.factors(A)
 
     def on(self, columns: Columns, name: str | None = None) -> Self:
         return type(self)(self.kernel.on(columns), name=name)
 
-    def _factors(self, A: Rows) -> Array:
+    def factors(self, A: Rows) -> Array:
+        """1/√k(a, a), for every prepared row."""
         diagonal = self.kernel.diagonal(A)
         if diagonal.min(initial=0) < 0:
             raise ValueError(f"{self.kernel.label} is not a kernel: k(x, x) is negative for some x")
@@ -77,8 +65,8 @@ class Spherical(Kernel):
 
 
 def spherical(kernel: Kernel) -> Kernel:
-    """The simplest kernel that equals `Spherical(kernel)`."""
-    if kernel.unit_diagonal or type(kernel) in (Cosine, Spherical):
+    """The simplest kernel that equals `Spherical(kernel)`. An imputed mean is not rescaled."""
+    if kernel.unit_diagonal or type(kernel) in (Cosine, Spherical, MeanImputed):
         return kernel
     if type(kernel) is Linear:
         return Cosine(columns=kernel.columns, name=kernel.name)

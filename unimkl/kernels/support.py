@@ -1,17 +1,18 @@
 """A model's support rows, each held once however many kernels read it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from numbers import Number
 
 import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array, Data, Indices
-from unimkl.frames import Excerpt, table
-from unimkl.kernels.base import Kernel
+from unimkl.frames import Excerpt, table, take_rows
+from unimkl.kernels.base import Kernel, Wrapping
 from unimkl.kernels.columns import Rows, positions
 from unimkl.kernels.sequences import StringKernel
-from unimkl.kernels.sphere import Spherical
 from unimkl.parameters import is_ours
 
 
@@ -44,17 +45,32 @@ class Support:
         X = table(X)
         return cls(X.shape[0], _copy_for(others, X), prepared)
 
+    def read_by(self, m: int, kernel: Kernel) -> Rows:
+        """The rows as the kernel at position m prepares them."""
+        return self.prepared[m] if m in self.prepared else kernel.read(self.rows)
+
+    def take(self, index: Indices) -> "Support":
+        """Some of the rows, which ascend. Kernels that shared their prepared rows still do."""
+        if len(index) == self.count:
+            return self
+        distinct = {id(rows): rows for rows in self.prepared.values()}
+        taken = {key: rows[index] for key, rows in distinct.items()}
+        prepared = {m: taken[id(rows)] for m, rows in self.prepared.items()}
+        return Support(
+            len(index), None if self.rows is None else take_rows(self.rows, index), prepared
+        )
+
 
 def prepares_its_own(kernel: Kernel) -> bool:
     """Whether the kernel reads X through a user's `prepare`."""
     if not is_ours(type(kernel).prepare):
         return True
-    return isinstance(kernel, Spherical) and prepares_its_own(kernel.kernel)
+    return isinstance(kernel, Wrapping) and prepares_its_own(kernel.kernel)
 
 
 def unwrapped(kernel: Kernel) -> Kernel:
-    """The kernel that reads X, inside any spherical normalisation."""
-    return unwrapped(kernel.kernel) if isinstance(kernel, Spherical) else kernel
+    """The kernel that reads X, inside any spherical normalisation or imputation."""
+    return unwrapped(kernel.kernel) if isinstance(kernel, Wrapping) else kernel
 
 
 def columns_read(kernel: Kernel, X: Data) -> Indices:
@@ -67,7 +83,9 @@ def columns_read(kernel: Kernel, X: Data) -> Indices:
     return chosen % X.shape[1]
 
 
-def _copy_for(kernels: Iterable[Kernel], X: Data) -> Excerpt | sparse.csr_array | Array:
+def _copy_for(kernels: Sequence[Kernel], X: Data) -> Excerpt | sparse.csr_array | Array:
+    if isinstance(X, Excerpt):
+        return X
     if sparse.issparse(X):
         return sparse.csr_array(X, copy=True)
     if len(X.shape) != 2:
@@ -75,4 +93,19 @@ def _copy_for(kernels: Iterable[Kernel], X: Data) -> Excerpt | sparse.csr_array 
     read = np.zeros(X.shape[1], dtype=bool)
     for kernel in kernels:
         read[columns_read(kernel, X)] = True
-    return Excerpt.of(X, np.flatnonzero(read))
+    excerpt = Excerpt.of(X, np.flatnonzero(read))
+    if all(kernel.known_definite for kernel in kernels):
+        return replace(
+            excerpt, sets=[own._replace(values=_plain(own.values)) for own in excerpt.sets]
+        )
+    return excerpt
+
+
+def _plain(values: Array) -> Array:
+    """A built-in kernel reads any other object, such as a bin of `pd.cut`, as a category's text."""
+    if values.dtype != object:
+        return values
+    kinds = str | bytes | Number | np.generic | date | timedelta | None
+    return np.frompyfunc(lambda entry: entry if isinstance(entry, kinds) else str(entry), 1, 1)(
+        values
+    )

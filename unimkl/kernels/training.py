@@ -10,6 +10,7 @@ from scipy import sparse
 from unimkl.arrays import Array, Data
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Rows
+from unimkl.kernels.imputed import read_observed
 
 # Values that differ by less than this share of their size differ only by rounding.
 _CONSTANT = 4 * np.finfo(float).eps
@@ -34,9 +35,9 @@ class Training:
     _known: dict[Hashable, Moments] = field(default_factory=dict)
 
     def moments(self, kernel: Kernel) -> Moments:
-        """Those of the columns that the kernel reads."""
+        """Those of the columns that the kernel reads, over the rows that have them."""
         if (source := kernel.source()) not in self._known:
-            self._known[source] = moments(kernel.read(self.X), self.weight)
+            self._known[source] = moments(*read_observed(kernel, self.X, self.weight))
         return self._known[source]
 
 

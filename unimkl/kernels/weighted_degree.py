@@ -6,8 +6,9 @@ import numpy as np
 
 from unimkl.arguments import whole
 from unimkl.arrays import Array, Data
+from unimkl.kernels import tiles
 from unimkl.kernels.columns import Columns, parse
-from unimkl.kernels.sequences import StringKernel
+from unimkl.kernels.sequences import StringKernel, complemented
 from unimkl.kernels.tries import weighted_matches
 from unimkl.runtime import compiled
 
@@ -27,6 +28,7 @@ class WeightedDegree(StringKernel):
         shift: The largest displacement.
         columns: A window of positions (a slice), or the column that holds the strings.
         window: The window, when `columns` names the column.
+        reverse_complement: For DNA, take the mean over both strands of the second string.
         name: The label in results and plots.
     """
 
@@ -39,11 +41,14 @@ class WeightedDegree(StringKernel):
         *,
         columns: Columns = None,
         window: slice | None = None,
+        reverse_complement: bool = False,
         name: str | None = None,
     ) -> None:
         self.degree = whole("degree", degree)
         self.shift = whole("shift", shift, 0)
-        super().__init__(columns=columns, window=window, name=name)
+        super().__init__(
+            columns=columns, window=window, reverse_complement=reverse_complement, name=name
+        )
 
     def prepare(self, X: Data) -> Array:
         letters, lengths = self._letters(X)
@@ -56,12 +61,27 @@ class WeightedDegree(StringKernel):
             return "aligned strings", parse(self.columns), parse(self.window)
         return super().source()
 
+    def strands(self, A: Array) -> list[Array]:
+        """Prepared rows, and their reverse complements if those count too."""
+        return [A, complemented(A)] if self.reverse_complement else [A]
+
     def block(self, A: Array, B: Array) -> Array:
+        return _mean([self._block(A, strand) for strand in self.strands(B)])
+
+    def diagonal(self, A: Array) -> Array:
+        if self.reverse_complement:
+            return super().diagonal(A)
+        return _compare_with_self(A, self._scores(A), self.shifts(A))
+
+    def apply(self, A: Array, B: Array, coef: Array) -> Array:
+        return _mean([self._apply(A, strand, coef) for strand in self.strands(B)])
+
+    def _block(self, A: Array, B: Array) -> Array:
         out = np.zeros((len(A), len(B)))
         if out.size == 0:
             return out
         _check_lengths(A.shape[1], B.shape[1])
-        shifts = self._shifts(A)
+        shifts = self.shifts(A)
         most = self.degree * (self.degree + 1)
         reach = len(shifts) // 2
         extra = -A.shape[1] % _STEP
@@ -77,10 +97,7 @@ class WeightedDegree(StringKernel):
             _compare(left, right, self.degree, shifts / most, period, runs, scores, start, out)
         return out
 
-    def diagonal(self, A: Array) -> Array:
-        return _compare_with_self(A, self._scores(A), self._shifts(A))
-
-    def apply(self, A: Array, B: Array, coef: Array) -> Array:
+    def _apply(self, A: Array, B: Array, coef: Array) -> Array:
         out = np.zeros((len(coef), len(A)))
         if len(A) == 0 or len(B) == 0:
             return out
@@ -89,9 +106,9 @@ class WeightedDegree(StringKernel):
             if not weights.any():
                 continue
             used = np.flatnonzero(weights)
-            found = weighted_matches(A, B[used], weights[used], self._scores(A), self._shifts(A))
+            found = weighted_matches(A, B[used], weights[used], self._scores(A), self.shifts(A))
             if found is None:
-                return super().apply(A, B, coef)
+                return tiles.product(self._block, A, B, coef)
             out[task] = found
         return out
 
@@ -100,10 +117,14 @@ class WeightedDegree(StringKernel):
         run = np.arange(min(self.degree, A.shape[1]) + 1.0)
         return run * (2 * self.degree + 1 - run) / (self.degree * (self.degree + 1))
 
-    def _shifts(self, A: Array) -> Array:
+    def shifts(self, A: Array) -> Array:
         """The weights of the displacements, from furthest left to furthest right."""
         reach = min(self.shift, max(A.shape[1] - 1, 0))
         return 1 / np.maximum(2 * abs(np.arange(-reach, reach + 1)), 1)
+
+
+def _mean(terms: list[Array]) -> Array:
+    return terms[0] if len(terms) == 1 else (terms[0] + terms[1]) / 2
 
 
 def _check_lengths(one: int, other: int) -> None:

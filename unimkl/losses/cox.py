@@ -63,6 +63,10 @@ class RiskSets(NamedTuple):
         own = top + np.log(np.bincount(self.stage, self.weight * np.exp(t - top[self.stage])))
         return np.logaddexp.accumulate(own[::-1])[::-1]
 
+    def log_hazards(self, t: Array) -> Array:
+        """Breslow's estimate of the log cumulative hazard at each τ_k, for the prediction 0."""
+        return np.logaddexp.accumulate(np.log(self.deaths) - self.log_sums(t))
+
 
 class Cox(JointLoss):
     """The loss of survival analysis. y has two columns: the time, and 1 for an event or 0.
@@ -118,9 +122,7 @@ class Cox(JointLoss):
     ) -> tuple[Array, LinearMap]:
         sets = RiskSets.of(y, weight)
         own = t[sets.members]
-        log_sums = sets.log_sums(own)
-        hazards = np.logaddexp.accumulate(np.log(sets.deaths) - log_sums)
-        taken = sets.weight * np.exp(own + hazards[sets.stage])
+        taken = sets.weight * np.exp(own + sets.log_hazards(own)[sets.stage])
         gradient = np.zeros(len(t))
         gradient[sets.members] = taken - sets.events
 

@@ -15,6 +15,7 @@ FLOPS_PER_READ = 8
 _BLOCK = 96
 _WORTH_BLOCKS = 700  # rows; a smaller matrix is one call to LAPACK
 _FEW_SIDES = 32  # and so is a solve with fewer right-hand sides
+_STRIP = 4 * _BLOCK  # rows of an inverse that are found at once
 
 
 def matmul(A: Array, B: Array) -> Array:
@@ -59,9 +60,24 @@ def whiten(U: Array, B: Array) -> Array:
     return _substitute(U, np.array(B, U.dtype, order="C"), backwards=False)
 
 
+def unwhiten(U: Array, B: Array) -> Array:
+    """B U'⁻¹, likewise."""
+    return _substitute(U, np.array(B, U.dtype, order="C"), backwards=True)
+
+
 def solve(U: Array, B: Array) -> Array:
     """B (U'U)⁻¹, likewise."""
     return _substitute(U, whiten(U, B), backwards=True)
+
+
+def inverse_diagonal(U: Array) -> Array:
+    """That of (U'U)⁻¹: the squared lengths of the rows of U⁻¹, which are 0 left of the diagonal."""
+    out = np.empty(len(U))
+    for start in range(0, len(U), _STRIP):
+        left = len(U) - start
+        rows = whiten(U[start:, start:], np.eye(min(_STRIP, left), left, dtype=U.dtype))
+        out[start : start + _STRIP] = np.vecdot(rows, rows)
+    return out
 
 
 def _substitute(U: Array, X: Array, backwards: bool) -> Array:

@@ -12,7 +12,11 @@ from typing import get_args, get_origin, get_type_hints
 from unimkl import estimators, kernels, losses, norms
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.computed import StandardisedGaussian
+from unimkl.estimators.defaults import EncodedGaussian
+from unimkl.estimators.encoding import Encoding
 from unimkl.estimators.fitted import Fitted
+from unimkl.kernels.categorical import Vacant
+from unimkl.kernels.imputed import MeanImputed
 from unimkl.parameters import Parametrised
 
 
@@ -48,7 +52,8 @@ def _records_in(annotation: object) -> Iterator[type]:
 ESTIMATORS = _exported(BaseMKL, estimators)
 #: Kernels, losses and norms, which are stored as the arguments of their constructors.
 PARAMETRISED: dict[str, type] = _exported(Parametrised, kernels, losses, norms) | {
-    "StandardisedGaussian": StandardisedGaussian
+    kind.__name__: kind
+    for kind in (StandardisedGaussian, EncodedGaussian, Encoding, MeanImputed, Vacant)
 }
 #: Dataclasses and named tuples, which are stored by their fields, and enums.
 RECORDS = {kind.__name__: kind for kind in _records_in(Fitted)}

@@ -133,7 +133,7 @@ def _rebuild(document: Document, arrays: list[Array], functions: Mapping[str, ob
             "file is from a newer unimkl"
         )
     decoder = Decoder(document["shared"], arrays, functions)
-    decoder.decode([document["parameters"]["kernels"], document["fitted"]])
+    decoder.decode(document["fitted"])
     if decoder.missing:
         raise ValueError(
             f"its kernels need your own code. Pass {example(tuple(dict.fromkeys(decoder.missing)))}"

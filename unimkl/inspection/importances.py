@@ -1,0 +1,156 @@
+"""How much the loss on held-out rows rises without each kernel.
+
+Without kernel m, its term f_m of the model is replaced by its mean over those rows. The weights θ
+cannot answer this: a kernel near the identity takes weight to fit the training rows one by one, and
+then adds a constant to every other row.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import BaseCrossValidator, check_cv
+
+from unimkl.arguments import row_weights
+from unimkl.arrays import Array, Data, Indices
+from unimkl.estimators.folds import Sample
+from unimkl.frames import is_lazy
+from unimkl.inspection.groups import Groups, members_of
+from unimkl.inspection.models import height, innermost, refitted, sample_for
+from unimkl.losses import Cox, JointLoss, Loss
+from unimkl.losses.multiclass import MulticlassLoss, one_hot
+
+_BLOCKS = 40  # of rows, that the jackknife leaves out in turn: its error is then good to a tenth
+
+
+@dataclass(frozen=True, eq=False)
+class Importances:
+    """For each kernel or group, the `mean` rise of a row's loss, and its standard `error`."""
+
+    names: list[str]
+    mean: Array
+    error: Array
+
+    @property
+    def ranking(self) -> list[str]:
+        """The names, from the most important to the least."""
+        return [self.names[k] for k in self._order]
+
+    def __str__(self) -> str:
+        lines = (f"{self.mean[k]:8.4f} ± {self.error[k]:.4f}  {self.names[k]}" for k in self._order)
+        return "\n".join(lines)
+
+    @property
+    def _order(self) -> Indices:
+        return np.argsort(-self.mean, kind="stable")
+
+
+def kernel_importances(
+    model: BaseEstimator,
+    X: Data,
+    y: Data,
+    *,
+    groups: Groups = None,
+    sample_weight: ArrayLike | None = None,
+    cv: int | BaseCrossValidator | Iterable[tuple[Indices, Indices]] | None = None,
+) -> Importances:
+    """The rise in held-out loss when a kernel's term is replaced by its mean.
+
+    Args:
+        model: A fitted estimator, or a Pipeline or a search that ends in one.
+        X, y: Rows that it was not fitted on.
+        groups: Kernels to take out together: "views", a dict from a name to some kernels' names or
+            positions, or a label for each kernel.
+        sample_weight: A weight for each row.
+        cv: If it is given, X and y are all your data. A copy of the model is then fitted on each
+            fold's training rows, and the results on the held-out rows are pooled.
+
+    Returns:
+        An entry for each kernel, or for each group. The unit is that of the model's own loss.
+    """
+    if is_lazy(X):
+        raise ValueError("kernel_importances needs X in memory. A sample of the rows is enough.")
+    sample = sample_for(model, X, y, sample_weight)
+    if cv is None:
+        return _on_held_out(model, sample, groups)
+    splitter = check_cv(cv, sample.y, classifier=is_classifier(model))
+    folds = list(splitter.split(sample.X, sample.y))
+    each = [
+        _on_held_out(refitted(model, sample.take(training)), sample.take(held_out), groups)
+        for training, held_out in folds
+    ]
+    if len({len(own.names) for own in each}) != 1:
+        raise ValueError("cv must give folds, whose models must all have the same kernels.")
+    weight = row_weights(sample.weight, height(sample.X))
+    shares = np.array([weight[held_out].sum() for _, held_out in folds])
+    shares /= shares.sum()
+    held = np.concatenate([held_out for _, held_out in folds])
+    repeats = len(held) / len(np.unique(held))  # seeing a row again tells nothing new
+    error = np.sqrt(repeats * shares**2 @ [own.error**2 for own in each])
+    return Importances(each[0].names, shares @ [own.mean for own in each], error)
+
+
+def _on_held_out(wrapped: BaseEstimator, sample: Sample, groups: Groups) -> Importances:
+    model, X = innermost(wrapped, sample.X)
+    names, members = members_of(model, groups)
+    rows = model._new_rows(X)
+    y, weight = model._held_out_targets(sample.y, row_weights(sample.weight, rows.shape[0]))
+    if np.count_nonzero(weight) < 2:
+        raise ValueError("kernel_importances needs at least two held-out rows.")
+    f, parts = model._fitted.predictions(rows), model._fitted.parts(rows)
+    share = weight / weight.sum()
+    parts = parts - np.tensordot(share, parts, 1)
+    loss = model._loss()
+    rise = _over_risk_sets if isinstance(loss, Cox) else _row_by_row
+    mean, error = np.transpose(
+        [rise(loss, f, f - parts[:, own].sum(axis=1), y, share) for own in members]
+    )
+    return Importances(names, mean, error)
+
+
+def _row_by_row(
+    loss: Loss | JointLoss, f: Array, without: Array, y: Array, share: Array
+) -> tuple[float, float]:
+    """The mean of the rows' rises, and its standard error."""
+    used = share > 0
+    share = share[used]
+    rises = _losses(loss, without[used], y[used]) - _losses(loss, f[used], y[used])
+    mean = share @ rises
+    return mean, np.sqrt(share**2 @ (rises - mean) ** 2 / (1 - share @ share))
+
+
+def _losses(loss: Loss | JointLoss, f: Array, y: Array) -> Array:
+    if isinstance(loss, MulticlassLoss):
+        return loss.terms(f, one_hot(y, f.shape[1]))
+    if isinstance(loss, JointLoss):
+        raise ValueError(
+            f"{loss} is a function of the training rows together, and has no value on other rows. "
+            "Judge model.contributions(X) by a score of your own."
+        )
+    if y.size != f.size * (loss.y_columns or 1):
+        raise ValueError(f"y has shape {y.shape}, but the model has {f.shape[1]} targets.")
+    return loss(f, y.reshape(*f.shape, *loss.target_shape)).sum(axis=1)
+
+
+def _over_risk_sets(
+    loss: Loss | JointLoss, f: Array, without: Array, y: Array, share: Array
+) -> tuple[float, float]:
+    """Cox's loss ties the rows together, so the error is a jackknife's, over blocks of them."""
+    assert isinstance(loss, Cox)
+    if np.count_nonzero(y[:, 1] * share) < 2:
+        raise ValueError("kernel_importances needs at least two events among the held-out rows.")
+
+    def rise(weight: Array) -> float:
+        return (loss(without[:, 0], y, weight) - loss(f[:, 0], y, weight)) / weight.sum()
+
+    count = min(_BLOCKS, len(y))
+    blocks = _dealt(y[:, 1] * share > 0) % count
+    others = [rise(share * (blocks != block)) for block in range(count)]
+    return rise(share), np.sqrt((count - 1) * np.var(others))
+
+
+def _dealt(events: Array) -> Indices:
+    """A random order with the events last, so that dealing by it gives each block its share."""
+    return np.lexsort((np.random.default_rng(0).random(len(events)), events)).argsort()
