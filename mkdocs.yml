@@ -3,7 +3,11 @@ theme: readthedocs
 nav:
   - index.md
   - mathematics.md
+  - study.md
   - estimators.md
+  - data.md
+  - tuning.md
+  - inspection.md
   - kernels.md
   - storage.md
   - solvers.md

@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from benchmarks.harness import Result, data_path, load, timed
-from benchmarks.workloads import PUBLISHED_WIDTHS, mnist
+from benchmarks.workloads import PUBLISHED_WIDTHS, mnist, rows
 from unimkl import Problem, solve
 from unimkl.estimators import MKLClassifier, MKLClassifierCV
 from unimkl.kernels import widths, widths_around
@@ -20,6 +20,8 @@ def run(size: int = 2000) -> Iterator[Result]:
     yield multiclass(size)
     yield prediction(size)
     yield selection(size // 2)
+    for name, loss in ("magic", "hinge"), ("spambase", "hinge"), ("magic", "logistic"):
+        yield without_folds(name, loss, size)
 
 
 def overhead(n: int) -> Result:
@@ -33,10 +35,10 @@ def overhead(n: int) -> Result:
 
 
 def multiclass(n: int) -> Result:
-    rows = np.random.default_rng(0).permutation(2000)[:n]
+    order = np.random.default_rng(0).permutation(2000)[:n]
     with np.load(data_path("mfeat.npz")) as data:
-        y = data["y"][rows]
-        views = [scale(data[key][rows].astype(float)) for key in data if key.startswith("X_")]
+        y = data["y"][order]
+        views = [scale(data[key][order].astype(float)) for key in data if key.startswith("X_")]
     X, ends = np.hstack(views), np.cumsum([0, *(view.shape[1] for view in views)])
     columns = map(slice, ends[:-1], ends[1:])
     model = MKLClassifier([k for view in columns for k in widths_around(X, [1], columns=view)])
@@ -68,3 +70,14 @@ def selection(n: int) -> Result:
     apart = abs(search.cv_results_["mean_test_score"] - grid.cv_results_["mean_test_score"]).max()
     note = f"magic, n = {n}, 5 x 5 grid, 5 folds; mean scores differ by at most {apart:.2g}"
     return Result("MKLClassifierCV", ours, "GridSearchCV", theirs, 1 / 5, note)
+
+
+def without_folds(name: str, loss: str, n: int) -> Result:
+    X, y = rows(name, n)
+    search = MKLClassifierCV(loss=loss, cv="approximate-loo")
+    grid = GridSearchCV(MKLClassifier(loss=loss), {"C": search.Cs, "p": search.ps}, cv=5)
+    ours, _ = timed(partial(search.fit, X, y), repeat=2)
+    theirs, _ = timed(partial(grid.fit, X, y), repeat=1)
+    apart = abs(search.cv_results_["mean_test_score"] - grid.cv_results_["mean_test_score"]).max()
+    note = f"n = {n}, 5 x 5 grid; scores differ by at most {apart:.2g}"
+    return Result(f"approximate-loo, {name}, {loss}", ours, "GridSearchCV", theirs, 1 / 10, note)
