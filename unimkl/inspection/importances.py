@@ -60,7 +60,8 @@ def kernel_importances(
 
     Args:
         model: A fitted estimator, or a Pipeline or a search that ends in one.
-        X, y: Rows that it was not fitted on.
+        X: Rows that it was not fitted on.
+        y: Their targets.
         groups: Kernels to take out together: "views", a dict from a name to some kernels' names or
             positions, or a label for each kernel.
         sample_weight: A weight for each row.

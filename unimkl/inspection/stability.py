@@ -61,8 +61,10 @@ def weight_stability(
 
     Args:
         model: An estimator, or a Pipeline or a search that ends in one. It need not be fitted.
-        X, y, sample_weight: The training data. Classes keep their proportions.
+        X: The training rows.
+        y: Their targets. Classes keep their proportions in each half.
         groups: Kernels whose weights are added, as in `kernel_importances`.
+        sample_weight: A weight for each row.
         resamples: The number of fits.
         random_state: Draws the halves.
         n_jobs: joblib workers.
