@@ -21,7 +21,7 @@ from unimkl.kernels.support import unwrapped
 
 Kernels = Iterable[int | str] | int | str | None
 
-_COMMON = 0.01  # a rarer letter, such as N in DNA, is no part of the background
+_COMMON = 0.003  # a rarer letter, such as N in DNA, is no part of the background
 
 
 @dataclass(frozen=True, eq=False)
