@@ -76,7 +76,8 @@ def test_every_form_of_y_gives_the_same_model(tmp_path):
     for y in np.column_stack([TIME, EVENT]), frame, frame[["days", "died"]].astype(int):
         assert_allclose(MKLSurvival().fit(X, y).predict(X), expected.predict(X))
     curves = expected.predict_survival_function(X)
-    assert curves.shape == (80, len(np.unique(TIME[EVENT]))) and (np.diff(curves) <= 0).all()
+    assert_allclose(expected.event_times_, np.unique(TIME[EVENT]))
+    assert curves.shape == (80, len(expected.event_times_)) and (np.diff(curves) <= 0).all()
     assert (expected.predict_survival_function(X, [0]) == 1).all()
     for model in copies(expected, tmp_path):
         assert_allclose(model.predict_survival_function(X), curves)

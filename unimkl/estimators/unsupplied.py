@@ -22,9 +22,8 @@ class Unsupplied:
 def require_supplied(parameters: Mapping[str, object]) -> None:
     """Raise ValueError if any of these parameters was not supplied."""
     for name, given in parameters.items():
-        for value in given if isinstance(given, list | tuple) else [given]:
-            if not isinstance(value, Unsupplied):
-                continue
+        values = given if isinstance(given, list | tuple) else [given]
+        if value := next((own for own in values if isinstance(own, Unsupplied)), None):
             raise ValueError(
                 f"The model was loaded without the code of its {name}, so it can predict but not "
                 f"be fitted. Set {name} anew, or load it with {example(value.missing)}."

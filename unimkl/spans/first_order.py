@@ -20,12 +20,13 @@ from unimkl.banks import Products
 from unimkl.certificate import vanishes
 from unimkl.fits import DataFit, Separable
 from unimkl.fits.task import Task
+from unimkl.kernels import tiles
 from unimkl.norms import Regulariser
 from unimkl.problem import Problem
 from unimkl.runtime import in_time, solving
 from unimkl.solution import Solution
 from unimkl.solvers.weights.domain import WeightDomain
-from unimkl.spans.fixed_weights import Spans, freedom, spans
+from unimkl.spans.fixed_weights import Spans, factorised, freedom, spans
 from unimkl.spans.moving_weights import whitened
 
 MOST_SUPPORT = 15_000  # examples: their kernel and its factor then take 4 GB
@@ -107,9 +108,8 @@ def predictions(problem: Problem, solution: Solution, products: Products | None)
     offsets = np.zeros(problem.shape) + solution.intercept
     if problem.covariates is not None and solution.covariate_coef is not None:
         offsets += problem.covariates @ solution.covariate_coef
-    return _products(problem, solution, products).combined(solution.theta) + problem.by_task(
-        offsets
-    )
+    outputs = _products(problem, solution, products).combined(solution.theta)
+    return outputs + problem.by_task(offsets)
 
 
 def _products(problem: Problem, solution: Solution, known: Products | None) -> Products:
@@ -141,13 +141,14 @@ def _changes(
     fixed = domain.fixed or vanishes(products)
     K: Array = problem.bank.combine(theta).block(support).astype(precision, copy=False)
     Z = problem.fit.unpenalised.columns[support, problem.fit.unpenalised.active]
+    diagonal = K.diagonal().astype(float)
     each: list[Spans] = []
+    factor = None
     for t, task in in_time(list(enumerate(_tasks(problem.fit)))):
         G = products.lift(t, products.basis(t, support)).T[:, : 0 if fixed else None]
-        free = freedom(
-            task, products.alpha[t], f[t], support, K.diagonal().astype(float), Z.shape[1]
-        )
-        each.append(spans(K, Z, G, free, each[-1].factor if each else None))
+        free = freedom(task, products.alpha[t], f[t], support, diagonal, Z.shape[1])
+        factor = factorised(K, free, factor)
+        each.append(spans(K, Z, G, factor))
     alpha = products.alpha[:, support]
     changes = -alpha * [own.span for own in each]
     if fixed:
@@ -157,8 +158,7 @@ def _changes(
     r = whitened(domain, theta, products.forms, W, r.reshape(-1, len(theta)))
     r = r.reshape(*alpha.shape, -1).swapaxes(0, 1)
     firmness = np.array([own.firmness for own in each]).T
-    step = max(_BATCH // r[0].size, 1)
-    for rows in in_time([slice(start, start + step) for start in range(0, len(r), step)]):
+    for rows in in_time(tiles.spans(len(r), max(_BATCH // r[0].size, 1))):
         changes[:, rows] += _through_weights(r[rows], firmness[rows], alpha.T[rows]).T
     return changes
 

@@ -48,7 +48,6 @@ class Spans(NamedTuple):
     slopes: Array
     firmness: Array
     hessian_factor: Array
-    factor: Factor
 
 
 def freedom(task: Task, alpha: Array, f: Array, rows: Indices, diagonal: Array, least: int) -> Free:
@@ -73,12 +72,20 @@ def freedom(task: Task, alpha: Array, f: Array, rows: Indices, diagonal: Array, 
     return Free(np.flatnonzero(free), piece.curvature[free])
 
 
-def spans(K: Array, Z: Array, G: Array, free: Free, earlier: Factor | None) -> Spans:
+def factorised(K: Array, free: Free, earlier: Factor | None) -> Factor:
     """`earlier` is reused if it has the same free examples, as it does for the squared loss."""
+    if earlier is not None and all(map(np.array_equal, earlier.free, free)):
+        return earlier
     F = free.places
+    size = K.diagonal()[F] + free.curvature
+    A = K.copy() if len(F) == len(K) else _block(K, F, F)
+    U = cholesky(A, size, size, _RIDGE[K.dtype.name])
+    return Factor(free, U, dense.inverse_diagonal(U))
+
+
+def spans(K: Array, Z: Array, G: Array, factor: Factor) -> Spans:
+    F, curvature = factor.free
     others = np.setdiff1d(np.arange(len(K)), F)
-    reusable = earlier is not None and all(map(np.array_equal, earlier.free, free))
-    factor = earlier if earlier is not None and reusable else _factor(K, free)
     U = factor.U
 
     # Whitened by U, the rows of A⁻¹ are a projection that removes Z.
@@ -95,23 +102,14 @@ def spans(K: Array, Z: Array, G: Array, free: Free, earlier: Factor | None) -> S
     firmness[F] = np.maximum(
         factor.inverse_diagonal - np.vecdot(borders, borders), _LOOSE * factor.inverse_diagonal
     )
-    span[F] = 1 / firmness[F] - free.curvature
+    span[F] = 1 / firmness[F] - curvature
     slopes[F] = pulls / firmness[F, None]
 
     h = dense.whiten(U, _block(K, others, F))
     unexplained = Z[others] - h @ Y.T.astype(h.dtype)
     span[others] = K.diagonal()[others] - np.vecdot(h, h) + np.vecdot(unexplained, unexplained)
     slopes[others] = G[others] - matmul(h, W.T.astype(h.dtype)) - Z[others] @ along.T
-    return Spans(np.maximum(span, 0), slopes, firmness, fewer_rows(W.T) if len(W) else W.T, factor)
-
-
-def _factor(K: Array, free: Free) -> Factor:
-    size = K.diagonal()[free.places] + free.curvature
-    whole = len(free.places) == len(K)
-    U = cholesky(
-        K.copy() if whole else _block(K, free.places, free.places), size, size, _RIDGE[K.dtype.name]
-    )
-    return Factor(free, U, dense.inverse_diagonal(U))
+    return Spans(np.maximum(span, 0), slopes, firmness, fewer_rows(W.T) if len(W) else W.T)
 
 
 def _block(K: Array, rows: Indices, columns: Indices) -> Array:
