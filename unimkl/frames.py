@@ -214,6 +214,11 @@ def table(X: Data) -> Data:
     return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
 
 
+def height(X: Data) -> int:
+    """The number of rows, of a table or of a list."""
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
 def objects(items: Collection[object]) -> Array:
     """A vector of the items, whatever they are."""
     return np.fromiter(items, dtype=object, count=len(items))

@@ -12,8 +12,8 @@ from unimkl.arrays import Array, Data, Indices
 from unimkl.banks import table
 from unimkl.banks.groups import Group, is_radial
 from unimkl.banks.radial import reach
-from unimkl.frames import Excerpt, Frame, is_frame
-from unimkl.kernels import Kernel, column_sums, spherical, tiles
+from unimkl.frames import Excerpt, Frame, height, is_frame
+from unimkl.kernels import Kernel, StringKernel, column_sums, spherical, tiles
 from unimkl.kernels.column_sums import ColumnSums
 from unimkl.kernels.columns import Rows, parse
 from unimkl.kernels.exponential import decay
@@ -70,7 +70,7 @@ class LearntKernel:
 
     def against_support(self, X: Data) -> Array:
         """k(X, X_support)."""
-        total = np.zeros((_height(X), self.support.count))
+        total = np.zeros((height(X), self.support.count))
         for group, A in self._pairs(_framed(X)):
             total += tiles.rectangular(self._summed(group, A, group.A), A, group.A)
         return total
@@ -97,7 +97,7 @@ class LearntKernel:
         if (terms := self._few_contributions(X, coef)) is not None:
             return terms
         coef = np.broadcast_to(coef, (len(self.weights), *coef.shape[-2:]))
-        out = np.zeros((*coef.shape[:2], _height(X)))
+        out = np.zeros((*coef.shape[:2], height(X)))
         for group, A in self._pairs(X):
             if coef.shape[2]:
                 terms = _each(group, A, [coef[m] for m in group.members])
@@ -241,9 +241,9 @@ class _Source:
 
     @property
     def is_dear(self) -> bool:
-        """Whether preparing rows takes more than a copy."""
+        """Whether its prepared rows are worth keeping, however many columns they repeat."""
         kernel = self.kernels[0]
-        return type(unwrapped(kernel)).prepare is not Kernel.prepare or type(kernel) is MeanImputed
+        return isinstance(kernel, MeanImputed) or isinstance(unwrapped(kernel), StringKernel)
 
     def read(self, X: Data) -> Rows:
         return self.kernels[0].read(X)
@@ -254,10 +254,6 @@ class _Source:
 
 def _framed(X: Data) -> Data:
     return Frame(X) if is_frame(X) else X
-
-
-def _height(X: Data) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 def _each(group: Group, A: Rows, coefs: list[Array]) -> Array:

@@ -33,6 +33,12 @@ class Repair(NamedTuple):
     gram: Array
     basis: Array
 
+    @classmethod
+    def of(cls, values: Array, vectors: Array, kept: Array) -> "Repair":
+        """From the `kept` part of an eigendecomposition."""
+        root = vectors[:, kept] * np.sqrt(values[kept])
+        return cls(root @ root.T, vectors[:, kept])
+
 
 def repaired(bank: Bank, noisy: Indices) -> Bank:
     """The bank with those of the `noisy` kernels repaired that are stored and indefinite."""
@@ -78,20 +84,19 @@ def clipped(stored: Stored, names: Sequence[str]) -> dict[int, Repair]:
     """The repairs of those matrices that are more indefinite than their rounding explains."""
     check_repairable(n := stored.n)
     every = np.arange(n)
-    floors = double_rounding(n, np.abs(stored.diagonals).max(axis=1))
+    floors = double_rounding(n, stored.peaks)
     excused, _ = allowances(stored, n, every, inspect(stored, names).skew * stored.peaks)
     repairs = {}
     for m in in_time(range(len(names))):
         if not has_cholesky(stored.block(m, every), excused[m] + floors[m]):
-            values, vectors = np.linalg.eigh(stored.block(m, every))
-            kept = values > double_rounding(n, abs(values).max() / n)
             if not stored.diagonals[m].any() and stored.grams[m].min() >= 0:
                 raise ValueError(
                     f"{names[m]} is 0 on its diagonal and positive elsewhere, so it holds "
                     "distances, and not similarities. Use KernelStack.from_distances."
                 )
-            root = vectors[:, kept] * np.sqrt(values[kept])
-            repairs[m] = Repair(root @ root.T, vectors[:, kept])
+            values, vectors = np.linalg.eigh(stored.block(m, every))
+            kept = values > double_rounding(n, abs(values).max() / n)
+            repairs[m] = Repair.of(values, vectors, kept)
     return repairs
 
 
@@ -119,6 +124,4 @@ def _without_noise(bank: Bank, m: int) -> Repair | None:
     values, vectors = np.linalg.eigh(gram := bank.gram(m))
     if values[0] < -bank.evidence.excused[m] - floor:
         raise indefinite(bank.names[m], gram / bank.scale[m])
-    kept = values > _EDGE * abs(values[0])
-    root = vectors[:, kept] * np.sqrt(values[kept] / bank.scale[m])
-    return Repair(root @ root.T, vectors[:, kept])
+    return Repair.of(values / bank.scale[m], vectors, values > _EDGE * abs(values[0]))

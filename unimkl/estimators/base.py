@@ -36,7 +36,7 @@ from unimkl.estimators.inputs import Layout, new_rows, training_rows
 from unimkl.estimators.posed import Posed
 from unimkl.estimators.precomputed import Precomputed
 from unimkl.estimators.sight import Sight, in_memory
-from unimkl.estimators.stack import as_stack
+from unimkl.estimators.stack import as_stack, in_order_of
 from unimkl.estimators.targets import Coding, Targets
 from unimkl.estimators.tasks import Setting, solve_separately, warn_if_any_short
 from unimkl.estimators.transforming import Transforming
@@ -45,7 +45,6 @@ from unimkl.frames import is_lazy
 from unimkl.kernels import Gaussian, Kernel
 from unimkl.kernels.columns import Columns
 from unimkl.kernels.tiles import spans
-from unimkl.labels import aligned, aligned_to_rows
 from unimkl.losses import JointLoss, Loss
 from unimkl.norms import LpWeights, Regulariser
 from unimkl.problem import Problem
@@ -288,9 +287,8 @@ class BaseMKL(Transforming):
 
     def _aligned(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> list[Data]:
         """y and the weights in the order of the rows of X, if all have labels."""
-        if not self._precomputed:
-            return aligned_to_rows(X, y=in_memory(y), sample_weight=in_memory(sample_weight))
-        return aligned(as_stack(X).labels, y=y, sample_weight=sample_weight)
+        rows = as_stack(X) if self._precomputed else X
+        return in_order_of(rows, y=in_memory(y), sample_weight=in_memory(sample_weight))
 
     def _source(
         self, given: list[Kernel] | None, sight: Sight, weight: Array

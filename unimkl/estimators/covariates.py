@@ -5,7 +5,7 @@ from scipy import sparse
 
 from unimkl.arrays import Array, Data, Indices
 from unimkl.frames import Frame, table
-from unimkl.kernels.columns import Columns, check_table, numbers, positions
+from unimkl.kernels.columns import Columns, check_table, numbers, places_of
 
 
 def covariate_positions(X: Data, covariates: Columns) -> Indices | None:
@@ -19,7 +19,7 @@ def covariate_positions(X: Data, covariates: Columns) -> Indices | None:
         )
     try:
         check_table(X)
-        chosen = np.arange(X.shape[1])[positions(X, covariates)]
+        chosen = places_of(X, covariates)
     except ValueError as error:
         raise ValueError(f"covariates must choose columns of X: {error}.") from None
     return chosen if len(chosen) else None

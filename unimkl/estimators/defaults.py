@@ -9,7 +9,7 @@ from unimkl.estimators.computed import StandardisedGaussian
 from unimkl.estimators.encoding import Encoding, kinds_of
 from unimkl.frames import Frame, is_frame, table, take_rows
 from unimkl.kernels import Gaussian, Kernel
-from unimkl.kernels.columns import Columns, Rows, check_table, positions
+from unimkl.kernels.columns import Columns, Rows, check_table, places_of
 from unimkl.kernels.training import moments
 
 _FACTORS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)  # of the gamma SVC takes for standardised data
@@ -35,7 +35,7 @@ class EncodedGaussian(StandardisedGaussian):
     def unscaled(self, X: Data) -> Rows:
         X = table(X)
         check_table(X)
-        return self._encoding(X, np.arange(X.shape[1])[positions(X, self.columns)])
+        return self._encoding(X, places_of(X, self.columns))
 
     def source(self) -> Hashable:
         return super().source(), self._encoding

@@ -24,9 +24,8 @@ NUMBER, DATE, CATEGORY = "number", "date", "category"
 
 _IDENTIFYING = 20  # rows, from which text that never repeats is taken for names and not for levels
 _MOST_DENSE = 500  # levels in all, beyond which the result is sparse
-_MOSTLY = (
-    0.8  # of a column's distinct entries: with this many numbers, the rest may be typing slips
-)
+# Of a column's distinct entries: with this share of numbers, the rest may stand for gaps.
+_MOSTLY = 0.8
 
 
 class Encoding(Parametrised):
@@ -63,9 +62,8 @@ class Encoding(Parametrised):
         """The filled columns come first, and then those of 0 and 1."""
         values, texts = _read(X, places, self.kinds)
         gaps = np.isnan(values)
-        if (
-            gaps.all(axis=1) & np.all([(names == "")[codes] for names, codes in texts], axis=0)
-        ).any():
+        blank = np.all([(names == "")[codes] for names, codes in texts], axis=0)
+        if (gaps.all(axis=1) & blank).any():
             raise MissingValues("a row of X holds only missing values (NaN)")
         parts = [np.where(gaps, self.means, values), gaps[:, self.gapped]]
         if not texts:

@@ -11,7 +11,7 @@ from unimkl.arrays import Array, Data
 from unimkl.estimators.base import chosen_loss
 from unimkl.estimators.scaling import location_and_scale, takes_standardised
 from unimkl.estimators.supervised import Supervised
-from unimkl.estimators.targets import Coding, Targets, checked_targets, is_elementwise
+from unimkl.estimators.targets import Coding, Targets, is_elementwise, real_targets
 from unimkl.losses import EpsilonInsensitive, Huber, JointLoss, Loss, Poisson, Quantile, Squared
 from unimkl.parameters import has_formula_of
 
@@ -51,7 +51,7 @@ class Regression(MultiOutputMixin, RegressorMixin, Supervised):
     def _targets(self, y: Data, weight: Array, covariates: Array | None) -> Targets:
         if hasattr(y, "shape") and len(y.shape) == 2:
             self._check_tasks(y.shape[1], y.shape[0])
-        y = checked_targets(checked_targets(y, len(weight)).astype(float), len(weight))
+        y = real_targets(y, len(weight))
         loss = self._loss()
         is_vector = _has_one_prediction(loss, y)
         if not self._standardises(loss):
@@ -65,7 +65,7 @@ class Regression(MultiOutputMixin, RegressorMixin, Supervised):
 
     def _held_out_targets(self, y: Data, weight: Array) -> tuple[Array, Array]:
         coding = self._fitted.coding
-        y = checked_targets(checked_targets(y, len(weight)).astype(float), len(weight))
+        y = real_targets(y, len(weight))
         return (y - coding.origin) / coding.unit, weight
 
     def _with_loss_object(self) -> dict[str, object]:

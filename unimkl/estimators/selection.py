@@ -21,11 +21,10 @@ from unimkl.estimators.folds import GridSearch, Sample
 from unimkl.estimators.posed import Posed
 from unimkl.estimators.regressor import MKLRegressor, Regression
 from unimkl.estimators.scoring import Scorer
-from unimkl.estimators.stack import KernelStack
+from unimkl.estimators.stack import KernelStack, in_order_of
 from unimkl.estimators.targets import checked_targets
 from unimkl.estimators.workers import as_they_come
 from unimkl.frames import is_lazy
-from unimkl.labels import aligned, aligned_to_rows
 from unimkl.runtime.bars import count_fits, showing
 
 
@@ -116,10 +115,8 @@ class Selection(BaseMKL):
         if isinstance(self.cv, str):
             _check_foldless(self.cv, groups)
         rows, _ = self._training_rows(X)
-        if isinstance(rows, KernelStack):
-            y, weight, groups = aligned(rows.labels, y=y, sample_weight=weight, groups=groups)
-        else:
-            y, weight, groups = aligned_to_rows(X, y=y, sample_weight=weight, groups=groups)
+        labelled = rows if self._precomputed else X
+        y, weight, groups = in_order_of(labelled, y=y, sample_weight=weight, groups=groups)
         labels = checked_targets(y, rows.shape[0])
         if isinstance(rows, KernelStack) or sparse.issparse(X) or not hasattr(X, "__getitem__"):
             X = rows  # otherwise a scorer gets the kind of X and y that was given

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from unimkl.arrays import Array, Data, Indices
-from unimkl.labels import Labels, Matrices, matrices
+from unimkl.labels import Labels, Matrices, aligned, aligned_to_rows, matrices
 
 _LAYOUT = "Precomputed kernels are an (M, rows, training columns) array or a list of M matrices"
 _ROUNDING = 1e-6  # of the largest distance: one computed as 1 − similarity may be this far below 0
@@ -160,6 +160,13 @@ class KernelStack:
 
 def as_stack(X: Data) -> KernelStack:
     return X if isinstance(X, KernelStack) else KernelStack(X)
+
+
+def in_order_of(X: Data, **vectors: Data) -> list[Data]:
+    """Targets and the like in the order of the rows of a stack or a table, by their labels."""
+    if isinstance(X, KernelStack):
+        return aligned(X.labels, **vectors)
+    return aligned_to_rows(X, **vectors)
 
 
 def _checked(grams: list[Array]) -> list[Array]:

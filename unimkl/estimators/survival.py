@@ -11,7 +11,7 @@ from unimkl.arguments import positive, row_weights
 from unimkl.arrays import Array, Data
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.concordance import concordance
-from unimkl.estimators.targets import Coding, Hazard, Targets, checked_targets
+from unimkl.estimators.targets import Coding, Hazard, Targets, real_targets
 from unimkl.estimators.tasks import Setting
 from unimkl.frames import Frame, is_frame
 from unimkl.kernels.columns import one_column
@@ -20,6 +20,7 @@ from unimkl.losses.cox import RiskSets
 from unimkl.norms import Regulariser
 from unimkl.problem import Problem
 from unimkl.solution import Solution
+from unimkl.spans import predictions
 
 _FORMS = (
     "y must be scikit-survival's record array, or have two columns: the time, and then 1 for an "
@@ -95,9 +96,7 @@ class MKLSurvival(BaseMKL):
         return True
 
     def _final_coding(self, coding: Coding, problem: Problem, solution: Solution) -> Coding:
-        f = problem.bank.products(np.array([solution.alpha])).combined(solution.theta)[0]
-        if problem.covariates is not None and solution.covariate_coef is not None:
-            f = f + problem.covariates @ solution.covariate_coef
+        (f,) = predictions(problem, solution, None)
         time, event = problem.y.T
         sets = RiskSets.of(problem.y, problem.sample_weight)
         times = np.unique(time[event * problem.sample_weight > 0])
@@ -117,7 +116,7 @@ def outcomes(y: Data, n: int) -> Array:
     elif y is not None and (names := np.asarray(y).dtype.names):
         y = _time_first([np.asarray(y)[name] for name in names])
     try:
-        y = checked_targets(checked_targets(y, n).astype(float), n)
+        y = real_targets(y, n)
     except TypeError as error:
         raise ValueError(f"{_FORMS} ({error}).") from None
     if y.shape[1:] != (2,):

@@ -92,3 +92,8 @@ def checked_targets(y: Data, n: int) -> Array:
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError("Input y contains NaN or infinity.")
     return y
+
+
+def real_targets(y: Data, n: int) -> Array:
+    """`checked_targets` as floats. The cast turns None into NaN, so they are checked again."""
+    return checked_targets(checked_targets(y, n).astype(float), n)

@@ -16,9 +16,9 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 from unimkl.arguments import row_weights
 from unimkl.arrays import Array, Data, Indices
 from unimkl.estimators.folds import Sample
-from unimkl.frames import is_lazy
+from unimkl.frames import height, is_lazy
 from unimkl.inspection.groups import Groups, members_of
-from unimkl.inspection.models import height, innermost, refitted, sample_for
+from unimkl.inspection.models import innermost, refitted, sample_for
 from unimkl.losses import Cox, JointLoss, Loss
 from unimkl.losses.multiclass import MulticlassLoss, one_hot
 

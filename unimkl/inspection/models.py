@@ -8,8 +8,8 @@ from unimkl.arguments import row_weights
 from unimkl.arrays import Array, Data
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.folds import Sample
-from unimkl.estimators.stack import KernelStack, as_stack
-from unimkl.labels import aligned, aligned_to_rows
+from unimkl.estimators.stack import as_stack, in_order_of
+from unimkl.frames import height
 
 
 def innermost(model: BaseEstimator, X: Data = None) -> tuple[BaseMKL, Data]:
@@ -30,15 +30,8 @@ def sample_for(model: BaseEstimator, X: Data, y: Data, weight: Data) -> Sample:
     """The data in one order, and in a form whose rows can be taken."""
     if innermost(model)[0]._precomputed:
         X = as_stack(X)
-    if isinstance(X, KernelStack):
-        y, weight = aligned(X.labels, y=y, sample_weight=weight)
-    else:
-        y, weight = aligned_to_rows(X, y=y, sample_weight=weight)
+    y, weight = in_order_of(X, y=y, sample_weight=weight)
     return Sample(X, y, None if weight is None else row_weights(weight, height(X)))
-
-
-def height(X: Data) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 def refitted(model: BaseEstimator, sample: Sample) -> BaseEstimator:

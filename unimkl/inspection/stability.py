@@ -15,8 +15,9 @@ from unimkl.arguments import whole
 from unimkl.arrays import Array, Data, Indices
 from unimkl.estimators.folds import Sample
 from unimkl.estimators.workers import spread
+from unimkl.frames import height
 from unimkl.inspection.groups import Groups, members_of
-from unimkl.inspection.models import height, innermost, refitted, sample_for
+from unimkl.inspection.models import innermost, refitted, sample_for
 
 _SELECTED = 0.01  # of an even share: solvers leave less than this of a weight that should be 0
 

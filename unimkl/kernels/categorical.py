@@ -9,7 +9,7 @@ from scipy import sparse
 from unimkl.arrays import Array, Data, Indices
 from unimkl.frames import MissingValues, is_missing, objects, table
 from unimkl.kernels.base import FeatureKernel
-from unimkl.kernels.columns import Rows, check_table, one_column, positions
+from unimkl.kernels.columns import Rows, check_table, one_column, places_of
 
 _BITS = 62  # of a category's hash: among a million, the chance that two are confused is 1e-7
 
@@ -26,7 +26,7 @@ class Categorical(FeatureKernel):
         check_table(X)
         if self.lacking(X).any():
             raise MissingValues(f"a row lacks every column of {self.label}")
-        places = np.arange(X.shape[1])[positions(X, self.columns)].tolist()
+        places = places_of(X, self.columns).tolist()
         keys = np.empty((X.shape[0], len(places)), dtype=np.int64)
         for j, place in enumerate(places):
             names, codes = levels(one_column(X, place))

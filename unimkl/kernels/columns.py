@@ -163,6 +163,11 @@ def selections(X: Data, choices: Sequence[Columns]) -> Segments:
     return Segments(np.concatenate(pieces, axis=None), Segments.of_sizes(sizes).starts)
 
 
+def places_of(X: Data, columns: Columns) -> Indices:
+    """`positions` as an array, counted from 0."""
+    return np.arange(X.shape[1])[positions(X, columns)]
+
+
 def positions(X: Data, columns: Columns) -> slice | Indices:
     kind, items = parse(columns)
     width = X.shape[1]
