@@ -17,6 +17,15 @@ if TYPE_CHECKING:
 
     from unimkl.inspection import Importances, KmerWeights, PositionWeights, Stability
 
+__all__ = [
+    "plot_convergence",
+    "plot_importances",
+    "plot_kmer_weights",
+    "plot_position_weights",
+    "plot_weight_path",
+    "plot_weights",
+]
+
 _SMALLEST_GAP = 1e-16  # rounding; a logarithmic axis cannot show 0
 _LONGEST = 48  # characters of a kernel's name
 
