@@ -24,15 +24,22 @@ _LARGE_CHANGE = 2  # times alpha; updating after it would keep the rounding erro
 
 @dataclass(frozen=True, eq=False)
 class Bank:
-    """M kernels on n examples. Immutable, so problems and threads can share one.
+    """M kernels on n examples. It is immutable, so problems and threads can share one.
 
-    Part k holds the kernels numbered `members[k]`. Kernel m is `scale[m]` times its part's.
-    Adding two banks lists their kernels side by side.
+    Build one with `kernel_bank` or `stored_bank`. Adding two banks lists their kernels side by
+    side. In the methods, `theta` holds the M kernel weights, K_theta is Σ_m theta_m K_m, and
+    `alpha` has a row of n dual coefficients for each task.
 
     Attributes:
-        raw_evidence: What is known of the unscaled kernels' definiteness.
+        parts: The unscaled kernels, in sets that are each held in one way, such as stored matrices
+            or explicit features.
+        members: For each part, the numbers that its kernels have in the bank.
+        names: The name of each kernel.
+        scale: The factor by which normalisation multiplies each kernel, of shape (M,).
+        raw_evidence: What is known of the unscaled kernels' definiteness, or None if nothing is.
         labels: The examples' labels, if the kernels came as labelled data frames.
-        ranges: For each kernel that was repaired, an orthonormal basis of what is left of it.
+        ranges: By the number of each kernel that was repaired, an orthonormal basis of the range of
+            the repaired matrix.
     """
 
     parts: Sequence[Part]
@@ -48,14 +55,17 @@ class Bank:
 
     @property
     def n(self) -> int:
+        """The number of examples."""
         return self.parts[0].n
 
     @property
     def M(self) -> int:
+        """The number of kernels."""
         return len(self.scale)
 
     @property
     def cost(self) -> float:
+        """Roughly the time of one `products`, in stored entries read."""
         return sum(part.cost for part in self.parts)
 
     @property
@@ -80,6 +90,7 @@ class Bank:
 
     @cached_property
     def traces(self) -> Array:
+        """Each kernel's trace."""
         return self.weighted_traces(np.ones(self.n))
 
     @cached_property
@@ -107,6 +118,7 @@ class Bank:
 
     @cached_property
     def evidence(self) -> Evidence:
+        """What is known of the kernels' definiteness."""
         if self.raw_evidence is None:
             return Evidence(np.full(self.M, np.inf), self.n * SINGLE * self.peaks, np.zeros(self.M))
         return self.raw_evidence.scaled(self.scale)
@@ -122,6 +134,7 @@ class Bank:
         return np.concatenate(self.members).argsort()
 
     def weighted_traces(self, weight: Array) -> Array:
+        """The sum of each kernel's diagonal, with a weight for each example."""
         return self.collect([part.traces(weight) for part in self.parts])
 
     def variances(self, weight: Array) -> Array:
@@ -136,10 +149,11 @@ class Bank:
         raise IndexError(f"There is no kernel {m} among {self.M}.")
 
     def gram(self, m: int) -> Array:
+        """The whole n × n matrix K_m, in float64."""
         return self.block(m, np.arange(self.n))
 
     def combine(self, theta: Array) -> Operator:
-        """K_theta."""
+        """K_theta, as an operator."""
         shares = zip(self.parts, self.distribute(theta), strict=True)
         return self._total(
             [part.combine(share) for part, share in shares if np.count_nonzero(share)]
@@ -154,6 +168,7 @@ class Bank:
         return self._assemble(alpha, factors, None if change is alpha else previous)
 
     def precise_products(self, alpha: Array) -> Products:
+        """`products`, in twice the precision in those parts that can give it."""
         return Products(self, alpha.copy(), [part.precise_products(alpha) for part in self.parts])
 
     def sweep(
@@ -204,6 +219,7 @@ class Bank:
         return list(map((theta * self.scale).take, self.members))
 
     def rescaled(self, factors: Array) -> "Bank":
+        """The same bank with each kernel multiplied by its factor."""
         return replace(self, scale=self.scale * factors)
 
     def restricted(self, kept: Indices) -> "Bank":

@@ -34,11 +34,17 @@ _DECAY_COST = 4  # of one exponential, in array entries read
 
 
 class LearntKernel:
-    """k(x, z) = Σ_m weights[m] k_m(x, z), callable as `k(X, Z)`.
+    """The kernel k(x, z) = Σ_m weights[m] k_m(x, z), callable as `k(X, Z)`.
 
-    It holds only the kernels of non-zero weight, and one copy of the rows `X_support`. With
-    `normalize="spherical"` each kernel is scaled to a unit diagonal; the other normalisations
-    are part of the weights.
+    It holds only the kernels of non-zero weight, and one copy of the support rows.
+
+    Args:
+        kernels: The M kernel functions.
+        weights: The weight of each kernel as it was given. For a solution on a bank, that is
+            `solution.theta * bank.scale`.
+        X_support: The training rows on which a model is expanded.
+        normalize: The bank's normalisation. With "spherical", each kernel is scaled to a unit
+            diagonal. Other values have no effect, since they are part of the weights.
     """
 
     def __init__(
@@ -55,6 +61,15 @@ class LearntKernel:
         self.support: Support = X_support if given else Support.of(self.kernels, X_support)
 
     def __call__(self, X: Data, Z: Data = None) -> Array:
+        """Evaluate the kernel between two sets of examples.
+
+        Args:
+            X: The examples of the rows.
+            Z: The examples of the columns. By default, X.
+
+        Returns:
+            The matrix of k(X[i], Z[j]).
+        """
         same = Z is None or Z is X
         X, Z = _framed(X), _framed(Z)
         total = np.zeros(())
@@ -69,14 +84,29 @@ class LearntKernel:
         return total
 
     def against_support(self, X: Data) -> Array:
-        """k(X, X_support)."""
+        """Evaluate the kernel between new examples and the support rows.
+
+        Args:
+            X: The new examples.
+
+        Returns:
+            The matrix k(X, X_support), of shape (len(X), support rows).
+        """
         total = np.zeros((height(X), self.support.count))
         for group, A in self._pairs(_framed(X)):
             total += tiles.rectangular(self._summed(group, A, group.A), A, group.A)
         return total
 
     def expand(self, X: Data, coef: Array) -> Array:
-        """coef @ k(X_support, X), in blocks, for coef of shape (tasks, support rows)."""
+        """Evaluate a model on new examples, in blocks and without its intercept.
+
+        Args:
+            X: The new examples.
+            coef: The model's coefficients, of shape (tasks, support rows).
+
+        Returns:
+            coef @ k(X_support, X), of shape (tasks, len(X)).
+        """
         X = _framed(X)
         if (terms := self._few_contributions(X, coef)) is not None:
             return terms.sum(axis=0)
@@ -92,7 +122,16 @@ class LearntKernel:
         return total
 
     def contributions(self, X: Data, coef: Array) -> Array:
-        """`expand`, split by kernel: shape (M, tasks, len(X)). Each may have its own `coef`."""
+        """Split the result of `expand` by kernel.
+
+        Args:
+            X: The new examples.
+            coef: The model's coefficients, of shape (tasks, support rows), or (M, tasks, support
+                rows) if each kernel has its own.
+
+        Returns:
+            Each kernel's weighted term, of shape (M, tasks, len(X)).
+        """
         X = _framed(X)
         if (terms := self._few_contributions(X, coef)) is not None:
             return terms

@@ -125,7 +125,11 @@ def _traces(F: Array, weight: Array, cores: Sequence[Array]) -> list[float]:
 
 @dataclass
 class FeatureOperator(Operator):
-    """Z'Z, for features Z with a column for each example."""
+    """The weighted sum of the kernels as Z'Z, for explicit features Z.
+
+    Attributes:
+        Z: The features, of shape (rank, n): a column for each example.
+    """
 
     Z: Array
 

@@ -21,7 +21,7 @@ _GATHER_COST = 8  # of one scattered entry, in entries that are read in a row
 
 
 class Operator(ABC):
-    """K_theta for one theta."""
+    """The weighted sum of the kernels, K = Σ_m theta_m K_m, which need not be held whole."""
 
     #: Whether the rows that it has once computed are kept.
     holds_rows = False

@@ -40,14 +40,30 @@ def kernel_bank(
     rank: int | None = None,
     random_state: int | np.random.RandomState | None = 0,
 ) -> Bank:
-    """The kernels on the rows of X, each held in the fastest form that fits `cache_size` MB.
+    """Make a bank of kernel functions on the rows of X, each in the fastest form that fits.
 
-    `normalize` is "multiplicative", "spherical", "trace" or None. It is learnt from X, with each
-    row counted `sample_weight` times.
+    The bank may read X at any time, so X must not change.
 
-    With `rank`, each kernel is replaced by at most that many features, from landmarks that
-    `random_state` draws. `bank.errors` says what that loses. X may then be a memory-mapped array,
-    or a Dask array or frame. The bank may read X at any time, so X must not change.
+    Args:
+        kernels: A list of kernel objects, such as `[Linear(), Gaussian(0.1)]`.
+        X: The examples, as an array, a sparse matrix, a data frame or a list. With `rank`, a
+            memory-mapped array is read in blocks, and X may be a Dask array or frame.
+        normalize: "multiplicative" scales each kernel to unit variance in feature space, "trace" to
+            a mean diagonal entry of 1, and "spherical" to k(x, x) = 1 for every x. None leaves the
+            kernels as they are.
+        sample_weight: How many times each example counts in the "multiplicative" and "trace"
+            normalisations. By default, once.
+        cache_size: The megabytes that the bank may spend on kernel values, distances and features.
+        rank: If given, each kernel is replaced by at most this many features, by Nyström's method.
+            `bank.errors` is then the share of each kernel's trace that is lost.
+        random_state: The seed or generator that draws the landmarks. It matters only with `rank`.
+
+    Returns:
+        A bank of the kernels, in their order.
+
+    Raises:
+        ValueError: If a kernel cannot read X or is found to be indefinite, or if X needs `rank`
+            because it has too many rows or is a Dask collection.
     """
     check_normalisation(normalize, ("multiplicative", "spherical", "trace"))
     kernels = checked_kernels(kernels)

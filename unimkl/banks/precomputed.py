@@ -31,11 +31,30 @@ def stored_bank(
     cache_size: float = 2000,
     indefinite: str = "error",
 ) -> Bank:
-    """Validate an (M, n, n) array or a list of Gram matrices, and use it without copying.
+    """Check Gram matrices, and make a bank of them.
 
-    Data frames are matched by their labels. The weighted sum is held whole if it fits in
-    `cache_size` MB, and otherwise row by row. With `indefinite="repair"`, a matrix that is not
-    positive semidefinite loses its negative eigenvalues.
+    Symmetric matrices that are all float64 or all float32 are read in place, if they are
+    contiguous, and may be memory-mapped. So they must not change while the bank is in use.
+
+    Args:
+        grams: An array of shape (M, n, n), or a list of n × n matrices. Data frames are matched by
+            their labels.
+        names: A name for each kernel. By default, "kernel 0", "kernel 1" and so on.
+        normalize: "multiplicative" scales each kernel to unit variance in feature space, and
+            "trace" to a mean diagonal entry of 1. None leaves the kernels as they are.
+        sample_weight: How many times each example counts in the "multiplicative" and "trace"
+            normalisations. By default, once.
+        cache_size: The megabytes that the weighted sum of the kernels may take. If it does not fit,
+            it is computed row by row.
+        indefinite: What to do with a matrix that is not positive semidefinite: "error" refuses it,
+            and "repair" sets its negative eigenvalues to 0.
+
+    Returns:
+        A bank of the M kernels, in their order.
+
+    Raises:
+        ValueError: If the matrices are not square, of one size, finite and symmetric, or if one is
+            found to be indefinite. Large matrices are tested here only on a sample of their rows.
     """
     check_normalisation(normalize, ("multiplicative", "trace"))
     given = labels.matrices(grams if isinstance(grams, Sequence) else list(np.atleast_1d(grams)))
@@ -88,7 +107,15 @@ def conjugated(bank: Bank, factors: Array) -> Bank:
 
 
 def as_bank(kernels: Data) -> Bank:
-    """A bank from a bank, Gram matrices, or a list that mixes the two."""
+    """Turn any form of kernels that a `Problem` takes into a bank.
+
+    Args:
+        kernels: A bank, Gram matrices as for `stored_bank`, or a list that mixes banks with single
+            Gram matrices.
+
+    Returns:
+        The bank itself if one was given, and otherwise a bank of all the kernels in their order.
+    """
     if isinstance(kernels, Bank):
         return kernels
     if isinstance(kernels, list | tuple) and any(isinstance(item, Bank) for item in kernels):

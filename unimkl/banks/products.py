@@ -14,14 +14,19 @@ if TYPE_CHECKING:
 
 
 class Products:
-    """The vectors K_m alpha_t for every kernel m and task t.
+    """The vectors K_m alpha_t for every kernel m and task t, as `Bank.products` returns them.
+
+    Args:
+        bank: The kernels.
+        alpha: The dual coefficients, of shape (tasks, n).
+        factors: The products that each part of the bank computed.
+        fresh: Whether they were computed from alpha itself, and not by updating earlier ones.
 
     Attributes:
-        forms: s_m, the sum over tasks of alpha_t' K_m alpha_t.
-        squared: alpha' alpha.
-        dtype: That of `combined`: wider than float64 if all the factors are.
+        forms: For each kernel, s_m: the sum over tasks of alpha_t' K_m alpha_t.
+        squared: The sum of the squares of alpha.
+        dtype: That of `combined`, which is wider than float64 if that of every factor is.
         compensated: Whether they were computed in twice the precision.
-        fresh: Whether they were computed from alpha itself, and not by updating earlier ones.
     """
 
     def __init__(
@@ -83,6 +88,7 @@ class Products:
         return np.concatenate([factor.basis(task, index) for factor in self.factors], dtype=float)
 
     def lift(self, task: int, x: Array) -> Array:
+        """Turn the rows of a `basis`, or of a product with one, into a row for each kernel."""
         pieces = []
         for factor in self.factors:
             pieces.append(factor.lift(task, x[: factor.height]))

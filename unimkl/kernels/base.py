@@ -50,14 +50,30 @@ class Kernel(Parametrised, ABC):
         self.name = name
 
     def __call__(self, X: Data, Z: Data = None) -> Array:
-        """The float64 matrix of k(X[i], Z[j]). Z defaults to X."""
+        """Evaluate the kernel between two sets of examples.
+
+        Args:
+            X: The examples of the rows.
+            Z: The examples of the columns. By default, X.
+
+        Returns:
+            The float64 matrix of k(X[i], Z[j]).
+        """
         A = self.prepare(X)
         if Z is None or Z is X:
             return tiles.symmetric(self.block, A)
         return tiles.rectangular(self.block, A, self.prepare(Z))
 
     def prepare(self, X: Data) -> Rows:
-        """Select, check and encode X. Each row of the result depends on that example alone."""
+        """Select, check and encode the examples, once for all the blocks in which they occur.
+
+        Args:
+            X: The examples, as the user holds them.
+
+        Returns:
+            An array or a CSR array with a row for each example, which depends on that example
+            alone.
+        """
         return numbers(X, self.columns)
 
     def read(self, X: Data) -> Rows:
@@ -80,7 +96,15 @@ class Kernel(Parametrised, ABC):
 
     @abstractmethod
     def block(self, A: Rows, B: Rows) -> Array:
-        """A new C-contiguous float64 matrix of the kernel between prepared rows, on one thread."""
+        """Evaluate the kernel between prepared rows, on one thread.
+
+        Args:
+            A: Some rows of a result of `prepare`.
+            B: Other such rows, or the same.
+
+        Returns:
+            A new C-contiguous float64 matrix of k(A[i], B[j]).
+        """
 
     def diagonal(self, A: Rows) -> Array:
         """k(a, a) for every prepared row."""
@@ -104,7 +128,15 @@ class Kernel(Parametrised, ABC):
         return copy.copy(self)
 
     def on(self, columns: Columns, name: str | None = None) -> Self:
-        """The same kernel on other columns, under a new name."""
+        """Put a copy of the kernel on other columns.
+
+        Args:
+            columns: The columns that the copy reads.
+            name: The name of the copy. The original's is not kept.
+
+        Returns:
+            The copy.
+        """
         other = copy.copy(self)
         Kernel.__init__(other, columns=columns, name=name)
         return other
@@ -138,9 +170,10 @@ class Kernel(Parametrised, ABC):
 
 
 class FeatureKernel(Kernel):
-    """The inner product of the features that `prepare` returns.
+    """The inner product of the features that `prepare` returns. A subclass defines `prepare`.
 
-    Sparse features may have more columns than any dense vector could: see `products.compact`.
+    Sparse features may have more columns than any dense vector could, since products read only the
+    occupied ones.
     """
 
     matrix_free = True

@@ -17,7 +17,9 @@ _BITS = 62  # of a category's hash: among a million, the chance that two are con
 class Categorical(FeatureKernel):
     """The share of the selected columns on which two rows agree.
 
-    Categories may be text, numbers, booleans or dates. A missing value is a category of its own.
+    Categories may be text, numbers, booleans or dates. A missing value is a category of its own,
+    but a row in which every selected column is missing lacks the kernel's view: the kernel alone
+    refuses it, and an estimator imputes it.
     """
 
     def prepare(self, X: Data) -> Rows:

@@ -20,7 +20,16 @@ Template = Kernel | Iterable[Kernel] | Callable[[Columns], Kernel | Iterable[Ker
 def widths(
     gammas: Iterable[float], *, kernel: type[Radial] = Gaussian, columns: Columns = None
 ) -> list[Kernel]:
-    """One radial kernel for each gamma."""
+    """Make radial kernels of several widths.
+
+    Args:
+        gammas: The positive gamma of each kernel. A larger one gives a narrower kernel.
+        kernel: The class of the kernels, such as `Gaussian`, `Laplacian` or `ChiSquare`.
+        columns: The columns that the kernels read, as for `Kernel`. By default, all of them.
+
+    Returns:
+        One kernel for each gamma.
+    """
     if not isinstance(gammas, Iterable):
         raise ValueError(f"gammas must be a list of positive numbers; got {gammas!r}")
     return [_radial(kernel)(gamma, columns=columns) for gamma in gammas]
@@ -34,7 +43,18 @@ def widths_around(
     columns: Columns = None,
     sample_weight: ArrayLike | None = None,
 ) -> list[Kernel]:
-    """Radial kernels with gamma = factor / `spread(X)`, whose values ignore the unit of X."""
+    """Make radial kernels whose widths suit X, so that their values do not depend on its unit.
+
+    Args:
+        X: The examples whose `spread` sets the widths.
+        factors: Positive numbers. Each gives a kernel with gamma = factor / `spread(X)`.
+        kernel: The class of the kernels, such as `Gaussian`, `Laplacian` or `ChiSquare`.
+        columns: The columns that the kernels read, as for `Kernel`. By default, all of them.
+        sample_weight: How many times each row counts in the spread. By default, once.
+
+    Returns:
+        One kernel for each factor.
+    """
     if not isinstance(factors, Iterable):
         raise ValueError(f"factors must be a list of positive numbers; got {factors!r}")
     scale = spread(X, kernel=kernel, columns=columns, sample_weight=sample_weight)
@@ -49,9 +69,17 @@ def spread(
     columns: Columns = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean of the kernel's distance from each row to the mean row, or 1 if all rows are equal.
+    """Measure the typical distance within X, as a radial kernel sees it.
 
-    For the Gaussian this is the sum of the columns' variances. Weights count as repeated rows.
+    Args:
+        X: The examples.
+        kernel: The class whose distance is used, such as `Gaussian`, `Laplacian` or `ChiSquare`.
+        columns: The columns that are read, as for `Kernel`. By default, all of them.
+        sample_weight: How many times each row counts. By default, once.
+
+    Returns:
+        The mean distance from a row to the mean row, or 1 if all rows are equal. For `Gaussian`,
+        this is the sum of the columns' variances.
     """
     probe = _radial(kernel)(1.0, columns=columns)
     A = probe.prepare(X)
@@ -65,11 +93,14 @@ def spread(
 
 
 def per_feature(kernels: Template, features: int | Iterable[int] | Iterable[str]) -> list[Kernel]:
-    """The given kernels on each feature alone.
+    """Put the given kernels on each feature alone.
 
     Args:
         kernels: A kernel, a list of kernels, or a function from a column to either.
         features: The number of columns, or their positions or names.
+
+    Returns:
+        Copies of the kernels on the first feature, then on the second, and so on.
     """
     if isinstance(features, Integral):
         features = range(whole("the number of features", features))
@@ -81,13 +112,17 @@ def per_feature(kernels: Template, features: int | Iterable[int] | Iterable[str]
 
 
 def per_view(kernels: Template, views: Mapping[str, Columns] | Iterable[str]) -> list[Kernel]:
-    """The given kernels on each view, named after it.
+    """Put the given kernels on each view, which is a named set of columns.
 
     Args:
         kernels: A kernel, a list of kernels, or a function from a view's columns to either.
         views: A dict from each view's name to its columns. If the views are the top level of a
             MultiIndex, their names suffice, and so does the frame, or the dict of frames that
             `pd.concat` made it from.
+
+    Returns:
+        Copies of the kernels on the first view, then on the second, and so on. A view's only kernel
+        takes its name, and several are named as in "view: Linear".
     """
     make = _maker(kernels)
     return [kernel for name, columns in _views(views) for kernel in make(columns, name)]

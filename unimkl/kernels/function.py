@@ -18,10 +18,15 @@ _ASYMMETRY = 1e-4  # relative; leaves room for a function that works in float32
 class FunctionKernel(Kernel):
     """The kernel whose Gram matrix between two batches of examples is `f(X, Z)`.
 
-    `f` must be symmetric and positive semidefinite. It is called on small batches, from several
-    threads. Numbers reach it as 2-D float64 (CSR if sparse and wide). Anything else, such as
-    strings, graphs or series of different lengths, reaches it as an object array, 1-D if there is
-    one column.
+    Numbers reach `f` as 2-D float64 (CSR if sparse and wide). Anything else, such as strings,
+    graphs or series of different lengths, reaches it as an object array, 1-D if there is one
+    column.
+
+    Args:
+        f: A symmetric, positive semidefinite function that returns a len(X) × len(Z) matrix. It is
+            called on small batches, from several threads.
+        columns: The columns that the kernel reads, as for `Kernel`. By default, all of them.
+        name: The label in results and plots. By default it is made from the name of `f`.
     """
 
     known_definite = False

@@ -29,7 +29,15 @@ class _OnHistograms(Kernel):
 
 
 class ChiSquare(_OnHistograms, Radial):
-    """exp(-gamma * sum((x - z)² / (x + z))) for x, z >= 0. Bins empty in both add nothing."""
+    """The kernel exp(-gamma * sum((x - z)² / (x + z))), for non-negative features.
+
+    A bin that is empty in both histograms adds nothing to the sum.
+
+    Args:
+        gamma: The positive factor of the distance. A larger one gives a narrower kernel.
+        columns: The columns that the kernel reads, as for `Kernel`. By default, all of them.
+        name: The label in results and plots.
+    """
 
     def __init__(
         self, gamma: float = 1.0, *, columns: Columns = None, name: str | None = None
@@ -41,7 +49,7 @@ class ChiSquare(_OnHistograms, Radial):
 
 
 class Intersection(_OnHistograms):
-    """sum(min(x, z)) for x, z >= 0."""
+    """The histogram intersection kernel sum(min(x, z)), for non-negative features."""
 
     def block(self, A: Rows, B: Rows) -> Array:
         return sums(MINIMUM, A, B)

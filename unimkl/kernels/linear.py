@@ -18,7 +18,7 @@ _CHUNK = 512  # values raised to a power together, in the nearest cache
 
 
 class Linear(FeatureKernel):
-    """x·z."""
+    """The inner product x·z of the selected columns."""
 
     def fitted(self, training: Training) -> Kernel:
         """Move the origin into data that lie far from it, if that leaves the model as it is."""
@@ -32,7 +32,16 @@ class Linear(FeatureKernel):
 
 
 class ShiftedLinear(FeatureKernel):
-    """(x − origin)·(z − origin)."""
+    """The inner product (x − origin)·(z − origin).
+
+    An estimator puts it in place of `Linear` on data that lie far from 0, if that changes only the
+    intercept.
+
+    Args:
+        origin: The point that is subtracted, with an entry for each selected column.
+        columns: The columns that the kernel reads, as for `Kernel`. By default, all of them.
+        name: The label in results and plots.
+    """
 
     def __init__(
         self, origin: ArrayLike, *, columns: Columns = None, name: str | None = None
@@ -50,7 +59,7 @@ class ShiftedLinear(FeatureKernel):
 
 
 class Cosine(FeatureKernel):
-    """x·z / (|x| |z|), and 0 where either row is zero."""
+    """The cosine x·z / (|x| |z|) of the selected columns, and 0 where either row is zero."""
 
     def prepare(self, X: Data) -> Rows:
         A = super().prepare(X)
@@ -61,9 +70,17 @@ class Cosine(FeatureKernel):
 
 
 class Polynomial(Kernel):
-    """(gamma * x·z + coef0)^degree. `gamma=None` means 1 / (number of selected columns).
+    """The kernel (gamma * x·z + coef0)^degree.
 
     A fractional degree or a negative coef0 would make the kernel indefinite, and is refused.
+
+    Args:
+        degree: The power, a whole number of at least 1.
+        gamma: The positive factor of the inner product. None means 1 / (number of selected
+            columns).
+        coef0: The constant, which gives weight to the terms of lower degree.
+        columns: The columns that the kernel reads, as for `Kernel`. By default, all of them.
+        name: The label in results and plots.
     """
 
     def __init__(

@@ -17,7 +17,14 @@ from unimkl.kernels.training import Training
 
 
 class Radial(Kernel):
-    """exp(-gamma * distance(x, z)). `gamma=None` means 1 / (number of selected columns)."""
+    """The kernel exp(-gamma * distance(x, z)). A subclass defines `distances`.
+
+    Args:
+        gamma: The positive factor of the distance. A larger one gives a narrower kernel. None means
+            1 / (number of selected columns).
+        columns: The columns that the kernel reads, as for `Kernel`. By default, all of them.
+        name: The label in results and plots.
+    """
 
     unit_diagonal = True
     precision = 1e-15
@@ -47,10 +54,14 @@ class Radial(Kernel):
 
 
 class Gaussian(Radial):
-    """exp(-gamma * sum((x - z)²)).
+    """The kernel exp(-gamma * sum((x - z)²)).
 
-    In an estimator, `gamma=None` means 1 / (the sum of the training columns' variances). Elsewhere
-    it means 1 / (number of selected columns), which is the same for standardised columns.
+    Args:
+        gamma: The positive factor of the distance. A larger one gives a narrower kernel. In an
+            estimator, None means 1 / (the sum of the training columns' variances). Elsewhere it
+            means 1 / (number of selected columns), which is the same for standardised columns.
+        columns: The columns that the kernel reads, as for `Kernel`. By default, all of them.
+        name: The label in results and plots.
     """
 
     def fitted(self, training: Training) -> Kernel:
@@ -67,10 +78,15 @@ class Gaussian(Radial):
 
 
 class Laplacian(Radial):
-    """exp(-gamma * sum(|x - z|)).
+    """The kernel exp(-gamma * sum(|x - z|)).
 
-    In an estimator, `gamma=None` means 1 / (the sum of the training columns' standard deviations).
-    Elsewhere it means 1 / (number of selected columns), which is the same for standardised columns.
+    Args:
+        gamma: The positive factor of the distance. A larger one gives a narrower kernel. In an
+            estimator, None means 1 / (the sum of the training columns' standard deviations).
+            Elsewhere it means 1 / (number of selected columns), which is the same for standardised
+            columns.
+        columns: The columns that the kernel reads, as for `Kernel`. By default, all of them.
+        name: The label in results and plots.
     """
 
     def fitted(self, training: Training) -> Kernel:

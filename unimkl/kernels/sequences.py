@@ -22,8 +22,15 @@ _COMPLEMENTS[list(map(ALPHABET.index, _BASES))] = list(map(ALPHABET.index, _PAIR
 class StringKernel(Kernel):
     """A kernel on a window of the strings in one column.
 
-    `columns` is the window if it is a slice or a run of positions, and otherwise names the column.
-    `window` gives the window when `columns` names the column.
+    The strings may hold the letters A to Z in either case, "*" and "-".
+
+    Args:
+        columns: A window of positions (a slice or a run of positions), or the column that holds the
+            strings. By default, X has only one column.
+        window: The window, as a slice, when `columns` names the column. By default, the whole
+            string.
+        reverse_complement: For DNA, whether a string and its reverse complement count as the same.
+        name: The label in results and plots.
     """
 
     reverse_complement = False

@@ -16,7 +16,12 @@ from unimkl.kernels.training import Training
 
 
 class Spherical(Wrapping):
-    """k(x, z) / sqrt(k(x, x) k(z, z)), and 0 where either diagonal value is 0."""
+    """The kernel k(x, z) / sqrt(k(x, x) k(z, z)), and 0 where either diagonal value is 0.
+
+    Args:
+        kernel: The kernel k, whose columns are read.
+        name: The label in results and plots. By default, the name of `kernel` if it has one.
+    """
 
     def __init__(self, kernel: Kernel, *, name: str | None = None) -> None:
         if not isinstance(kernel, Kernel):
@@ -65,7 +70,16 @@ class Spherical(Wrapping):
 
 
 def spherical(kernel: Kernel) -> Kernel:
-    """The simplest kernel that equals `Spherical(kernel)`. An imputed mean is not rescaled."""
+    """Scale a kernel to a unit diagonal, in the simplest way that equals `Spherical(kernel)`.
+
+    Args:
+        kernel: Any kernel.
+
+    Returns:
+        The kernel itself if it is so scaled already, `Cosine` for `Linear`, and otherwise
+        `Spherical(kernel)`. A kernel in which an estimator imputes a missing view is also returned
+        as it is, so that the imputed mean is not rescaled.
+    """
     if kernel.unit_diagonal or type(kernel) in (Cosine, Spherical, MeanImputed):
         return kernel
     if type(kernel) is Linear:

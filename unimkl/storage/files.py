@@ -42,8 +42,17 @@ class Document(State):
 def save(model: BaseMKL, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that `load` opens, in this version or any later one.
 
-    Your own functions and classes are only named in it. If saving fails, a file that was already
-    at `path` is left as it was.
+    Your own functions and classes are only named in it. If saving fails, a file that was already at
+    `path` is left as it was.
+
+    Args:
+        model: A fitted estimator of this package, or of a subclass of one.
+        path: The file to write. Its folder must exist.
+
+    Raises:
+        ValueError: If the model is not such an estimator, is not fitted, or holds training data
+            that only pickle can store.
+        FileNotFoundError: If the folder does not exist.
     """
     if not isinstance(model, BaseMKL):
         raise ValueError(
@@ -75,13 +84,16 @@ def save(model: BaseMKL, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str], functions: Mapping[str, object] | None = None) -> BaseMKL:
-    """The estimator that `save` wrote. No code from the file is run.
+    """Read the estimator that `save` wrote. No code from the file is run.
 
     Args:
         path: The file.
         functions: Your own functions, classes and objects, by their names in the file. Those of
             the kernels are required. Those of a loss, norm, scorer, splitter or method are needed
             only to fit again.
+
+    Returns:
+        The fitted estimator.
 
     Raises:
         ValueError: If the file is damaged, foreign or too new, or needs more `functions`.
