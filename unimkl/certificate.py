@@ -29,17 +29,20 @@ _ONE_CLASS_FLOOR = 1e-7  # of a typical example's squared length
 
 @dataclass(frozen=True)
 class Certificate:
-    """The optimum lies between `dual` and `primal`.
+    """Bounds on a problem's optimum, which lies between `dual` and `primal`.
 
     Attributes:
         primal: The objective of the model f = Σ_m theta_m K_m alpha + intercept.
-        dual: A lower bound on every model's objective; -inf if alpha is infeasible.
-        gap: |primal - dual|, with an allowance for rounding, relative to the larger of the two.
-            Both are measured from `problem.baseline`. It is at least `infeasibility`.
-        infeasibility: How far alpha is from its bounds and its sum, relative to its own size.
-        weight_gap: The relative slack between the norm and its dual; 0 if theta suits alpha.
-        definiteness: Whether the kernels were proved to be positive semidefinite.
-        approximated: Whether they are low-rank stand-ins. The bounds then hold for those.
+        dual: A lower bound on every model's objective. It is -inf if alpha is not nearly feasible.
+        gap: The relative duality gap: |primal - dual|, with an allowance for rounding, over the
+            larger of the two. Both are measured from `problem.baseline`. It is at least
+            `infeasibility`.
+        infeasibility: How far alpha is from meeting its constraints, relative to its own size.
+        weight_gap: The relative slack between the norm and its dual. It is 0 if theta holds the
+            best weights for this alpha.
+        definiteness: Whether the kernels were proved to be positive semidefinite, as the bounds
+            require: "proved", "repaired", "assumed" or "violated".
+        approximated: Whether some kernels are low-rank stand-ins. The bounds then hold for those.
     """
 
     primal: float
@@ -52,7 +55,11 @@ class Certificate:
 
     @property
     def error(self) -> float:
-        """What must be within `tol`. At small C the gap alone does not pin theta."""
+        """What must be within `tol`: the larger of `gap` and twice `weight_gap`.
+
+        At small C the gap alone does not determine theta. The error is infinite if `definiteness`
+        is "violated".
+        """
         if self.definiteness == Definiteness.VIOLATED:
             return math.inf
         return max(self.gap, 2 * self.weight_gap)
@@ -65,7 +72,29 @@ def certify(
     intercept: ArrayLike = 0.0,
     covariate_coef: ArrayLike | None = None,
 ) -> Certificate:
-    """Judge any candidate, whoever computed it. Its parts are shaped as in a `Solution`."""
+    """Judge any candidate by its duality gap, whoever computed it.
+
+    The candidate is the model f = Σ_m theta_m K_m alpha + intercept. One that is merely poor raises
+    no error: it gets a large gap, or an infinite one if alpha is far from feasible.
+
+    Args:
+        problem: The problem that the candidate is meant to solve.
+        alpha: The dual variables, of shape `problem.shape`. They are signed, so for an SVM they
+            include the labels. Examples outside the support have the entry 0.
+        theta: The kernel weights, one for each kernel.
+        intercept: The intercept, as one number or as one for each task. It must be 0 if the
+            problem has `fit_intercept=False`.
+        covariate_coef: The coefficients of the covariates, shaped as in a `Solution`. Give them
+            if, and only if, the problem has covariates.
+
+    Returns:
+        The bounds on the optimum, and their gap. `solve` calls a model optimal if the
+        certificate's `error` is at most `tol`.
+
+    Raises:
+        ValueError: If a part of the candidate has the wrong shape or is not finite, or if a kernel
+            proves to be indefinite.
+    """
     problem = problem.current()
     return confirm(problem, *checked_model(problem, alpha, theta, intercept, covariate_coef))
 

@@ -32,28 +32,36 @@ _TOLERABLE_NOISE = 3e-3
 class Problem:
     """Minimise ½‖w‖² + Σ_i C_i l(f(x_i), y_i) over f = Σ_m ⟨w_m, φ_m⟩ + b.
 
+    Here φ_m is the feature map of kernel m, and `norm` says how the lengths ‖w_m‖ combine into ‖w‖.
     A problem cannot change: `replace` gives another.
 
     Args:
         kernels: An (M, n, n) array, a list of Gram matrices, or a kernel bank. They are never
             copied if float32 or float64, and must not change afterwards. Data frames are matched
             by their labels, to each other and to `y`. Rounded kernels are repaired if C needs it.
-        y: Targets: -1 and +1 for a classification loss, `None` for the one-class loss. Shape
-            (n, T) states T tasks that share the kernel weights. Other losses say what they take.
-        loss: `Hinge()` by default.
-        norm: A norm on w, or a set or a penalty on the kernel weights. `LpWeights(2)` by default.
-        C: The weight of the loss; C_i = C * sample_weight[i].
-        sample_weight: Non-negative weights, of shape (n,) or that of `y`.
+        y: The targets: -1 and +1 for a classification loss, and `None` for the one-class loss.
+            Shape (n, T) states T tasks that share the kernel weights. Other losses say what they
+            take.
+        loss: The loss l, which is `Hinge()` by default.
+        norm: A norm on w, or a set or a penalty on the kernel weights. It is `LpWeights(2)` by
+            default.
+        C: The weight of the loss, so that a larger C regularises less. C_i is C times
+            `sample_weight[i]`. The one-class loss ignores it, and takes its costs from `nu`.
+        sample_weight: Non-negative weights, one for each example. With several tasks and a loss of
+            one prediction, they may instead have the shape (n, T).
         fit_intercept: Whether f has the term b.
         covariates: An (n, d) array Z. f gains the term Zβ, whose coefficients are not penalised.
 
     Attributes:
-        bank, fit, norm: The kernels, the data fit and the regulariser, which is all that a solver
-            needs.
-        shape: That of alpha and of the predictions: (n,) or (n, T).
+        n: The number of examples.
+        M: The number of kernels.
+        shape: The shape of alpha and of the predictions: (n,), or (n, T) for T tasks or classes.
+        bank: The kernels, as the solvers read them.
+        fit: The loss together with its targets and costs, as the solvers see it.
         costs: The C_i, of shape (T, n).
-        targets, lower, upper: For a scalar loss, y and the bounds on alpha, of shape (T, n).
-        domain: Likewise the two ends of the conjugate's domain, of shape (2, T, n).
+
+    Raises:
+        ValueError: If an argument is invalid, or the problem plainly has no minimum.
     """
 
     def __init__(
@@ -93,49 +101,83 @@ class Problem:
 
     @property
     def baseline(self) -> float:
-        """The constants in the loss and the regulariser, from which the gap measures."""
+        """The constant part of the objective, from which the relative gap measures its size."""
         return self.fit.baseline + self.norm.least(self.M)
 
     @property
     def targets(self) -> Array:
+        """For a loss of one prediction, y with a row for each task."""
         return self._separable.targets
 
     @property
     def lower(self) -> Array:
+        """For a loss of one prediction, the lower bounds on alpha, of shape (T, n)."""
         return self._separable.lower
 
     @property
     def upper(self) -> Array:
+        """For a loss of one prediction, the upper bounds on alpha, of shape (T, n)."""
         return self._separable.upper
 
     @property
     def domain(self) -> Array:
+        """For a loss of one prediction, the ends of its conjugate's domain, of shape (2, T, n)."""
         return self._separable.domain
 
     def primal(self) -> "Statement":
-        """(P) as a SymPy object."""
+        """State the primal problem (P) in symbols, for this loss and norm.
+
+        Returns:
+            A SymPy object that prints as text, and as LaTeX in a notebook. Its parts are
+            `objective`, `variables` and `constraints`.
+        """
         from unimkl.formulations.symbolic import primal
 
         return primal(self.current())
 
     def dual(self) -> "Statement":
-        """(D) as a SymPy object."""
+        """State the dual problem (D) in symbols, for this loss and norm.
+
+        Returns:
+            A SymPy object that prints as text, and as LaTeX in a notebook. Its parts are
+            `objective`, `variables` and `constraints`.
+        """
         from unimkl.formulations.symbolic import dual
 
         return dual(self.current())
 
     def derivation(self) -> "Derivation":
-        """The steps from (P) to (D), for this loss and norm."""
+        """Derive the dual problem from the primal one, for this loss and norm.
+
+        Returns:
+            A SymPy object that prints as text, and as LaTeX in a notebook. Each of its `steps` has
+            a `title` and its `relations`.
+        """
         from unimkl.formulations.symbolic.derivation import derive
 
         return derive(self.current())
 
     def replace(self, **changes: Any) -> "Problem":
-        """A problem that differs in the given arguments; the kernels are not validated again."""
+        """State a problem that differs from this one in some arguments.
+
+        Args:
+            **changes: New values for any of the arguments of `Problem`.
+
+        Returns:
+            The new problem. Unless `kernels` is among the changes, it shares this one's kernels,
+            which are not validated again.
+        """
         return Problem(**self.__getstate__() | changes)
 
     def restricted(self, kept: Indices) -> "Problem":
-        """The problem on some of the kernels, for a norm that `selects`."""
+        """State the problem on some of the kernels, for a sparse norm whose `selects` is true.
+
+        Args:
+            kept: The indices of the kernels to keep.
+
+        Returns:
+            A problem with the same data and loss, and with the norm restricted to those kernels.
+        """
         fewer = object.__new__(Problem)
         bank = self.bank.restricted(kept)
         norm = self.norm.restricted(kept).frozen(bank.M)
@@ -143,12 +185,26 @@ class Problem:
         return fewer
 
     def current(self) -> "Problem":
-        """This problem, stated afresh if a value that its loss or norm reads has changed."""
+        """Bring the problem up to date with its loss and its norm.
+
+        A formula of your own may read a variable whose value changes later. `solve` and `certify`
+        call this method, so that they use the present value.
+
+        Returns:
+            This problem if nothing has changed, and otherwise the same problem stated afresh.
+        """
         unchanged = self.loss.frozen() is self.loss and self.norm.frozen(self.M) is self.norm
         return self if unchanged and not self.fit.is_stale() else self.replace()
 
     def by_task(self, values: ArrayLike) -> Array:
-        """A (T, n) copy of an array shaped like alpha."""
+        """Lay out an array as the solvers do, with a row for each task.
+
+        Args:
+            values: An array shaped like alpha: (n,) or (n, T).
+
+        Returns:
+            A float64 copy of shape (T, n).
+        """
         return np.array(np.reshape(values, (self.n, -1)).T, dtype=float, order="C")
 
     def __repr__(self) -> str:

@@ -26,7 +26,14 @@ class Status(StrEnum):
 
 
 class Record(NamedTuple):
-    """The certificate at one moment of a solve."""
+    """The bounds on the optimum at one moment of a solve.
+
+    Attributes:
+        seconds: The time since the solve began.
+        primal: The objective of the model at that moment.
+        dual: A lower bound on every model's objective.
+        gap: The relative duality gap.
+    """
 
     seconds: float
     primal: float
@@ -39,22 +46,23 @@ class Solution:
     """The model f = Σ_m theta_m K_m alpha + intercept, with its certificate.
 
     Attributes:
-        alpha: Signed dual variables, with an entry for each prediction.
-        theta: Kernel weights.
-        intercept: A float, or one for each task.
+        alpha: The signed dual variables, of shape (n,), or (n, T) for T tasks or classes.
+        theta: The kernel weights, one for each kernel.
+        intercept: The intercept: a float, or an array with one for each task.
         primal: The model's objective.
         dual: A lower bound on every model's objective.
         gap: The relative duality gap.
         status: "optimal" if the gap and the weights are within `tol`; otherwise "max_iter",
             "time_limit", "stalled", "inaccurate" or "indefinite".
         history: A `Record` for each iteration.
-        method: The method that ran.
+        method: The name of the method that ran. If "auto" tried several, it is the last.
         definiteness: "proved" if the kernels are known to be positive semidefinite as far as the
             gap needs it; otherwise "repaired", "assumed" or "violated".
         labels: The training examples' labels, if the kernels had any.
         coefficients: None, unless rounded kernels were repaired. Then the model on the kernels as
             they were given is f = Σ_m theta_m K_m coefficients[m] + intercept.
-        covariate_coef: None, unless the problem has covariates Z. Then f gains Z @ covariate_coef.
+        covariate_coef: None, unless the problem has covariates Z. Then f gains Z @ covariate_coef,
+            so its shape is (d,) or (d, T).
         approximated: Whether `rank` replaced some kernel. Everything here then speaks of the
             kernels that the bank holds.
     """
@@ -77,10 +85,21 @@ class Solution:
     def decision_function(
         self, grams: Sequence[ArrayLike] | Array, covariates: ArrayLike | None = None
     ) -> Array:
-        """f on new rows, from kernels of shape (M, rows, training examples) and any covariates.
+        """Evaluate the model f on new rows.
 
-        The kernels must be scaled as the problem's were: by `bank.scale`, if the bank is
-        normalised.
+        Args:
+            grams: The kernels between the new rows and the training examples, of shape
+                (M, rows, n). They must be scaled as the problem's were: by `bank.scale`, if the
+                bank is normalised. If they are data frames and the training examples had labels,
+                their columns are matched by label.
+            covariates: The new rows' covariates, of shape (rows, d). Give them if, and only if,
+                the problem has covariates.
+
+        Returns:
+            The decision values, of shape (rows,), or (rows, T) for T tasks or classes.
+
+        Raises:
+            ValueError: If the kernels or the covariates do not have those shapes.
         """
         given = matrices(list(grams))
         grams = given.values

@@ -31,8 +31,11 @@ class DualTerm(NamedTuple):
 
     Attributes:
         gains: Its values.
-        rise, fall: Its slopes if alpha_i rises and if it falls; infinite at a bound.
-        slope, curvature: A finite slope, without the part of the task's `kink`; and −g″.
+        rise: Its slope if alpha_i rises; −∞ at the upper bound.
+        fall: Its slope if alpha_i falls; ∞ at the lower bound.
+        slope: A finite slope, without the part that is due to the kink.
+        curvature: −g″.
+        kink: The weight of the term −|α| in g.
     """
 
     alpha: Array

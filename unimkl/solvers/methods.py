@@ -65,20 +65,35 @@ def solve(
     """Solve `problem` to a certified relative duality gap of `tol`.
 
     Args:
-        problem: What to solve.
-        method: "auto", "block-coordinate", "newton", "cutting-plane", "proximal-newton" for
-            linear kernels, the exact references
-            "cvxpy-primal" and "cvxpy-dual", the published steps "block-coordinate-plain" and
-            "newton-diagonal", the plain NumPy "textbook", or a `WeightStep` of your own.
-        inner: An `InnerSolver` of your own, in place of the one that suits the problem.
-        tol: The gap to reach. Falling short raises a `ConvergenceWarning`.
-        interleaved: Step the weights before SMO has converged. False gives the wrapper form.
-        backend: The references' cone solver: "clarabel", "ecos" or "osqp".
-        max_iter: The most weight steps (10,000 by default), or iterations of the cone solver.
-        time_limit: Seconds after which the best model so far is returned. If there is none yet,
-            `TimeoutError` is raised.
-        warm_start: The solution of a problem of the same shape, for the fast solvers.
-        verbose: Show a progress bar with the current gap.
+        problem: The problem to solve.
+        method: How to solve it. "auto" chooses, and turns to another method if the first falls
+            short. The fast solvers are "block-coordinate", "newton", "cutting-plane" and, for
+            linear kernels, "proximal-newton". The exact references, for small problems, are
+            "cvxpy-primal" and "cvxpy-dual". The steps as published are "block-coordinate-plain"
+            and "newton-diagonal", and "textbook" is plain NumPy. A `WeightStep` of your own is
+            taken too.
+        inner: An `InnerSolver` of your own, which finds alpha at fixed kernel weights in place of
+            the one that suits the problem. It goes with "auto" or a weight step.
+        tol: The relative duality gap to reach. The kernel weights must suit alpha to the same
+            tolerance.
+        interleaved: Whether to step the weights before the inner solver has converged. False gives
+            the wrapper form, which solves for alpha in full before every step.
+        backend: The cone solver of the references: "clarabel", "ecos" or "osqp".
+        max_iter: The most weight steps, which is 10,000 by default. For a reference it is the most
+            iterations of the cone solver.
+        time_limit: The seconds after which the best model so far is returned.
+        warm_start: A solution to start from, of a problem with as many examples, tasks and
+            kernels. The references ignore it.
+        verbose: Whether to show a progress bar with the current gap.
+
+    Returns:
+        The best model that was found, with its bounds. If its `status` is not "optimal", a
+        `ConvergenceWarning` says what to try.
+
+    Raises:
+        ValueError: If an argument is invalid, if the method cannot take this problem, or if a
+            kernel proves to be indefinite.
+        TimeoutError: If the time runs out before there is any model.
     """
     options = Options(method, tol, interleaved, backend, max_iter, verbose)
     return within(time_limit, problem, options, Outcome.of(warm_start), inner).solution

@@ -23,10 +23,19 @@ def solve_path(
     ps: Iterable[float] | None = None,
     **options: Any,
 ) -> dict[tuple[float, float | None], Solution]:
-    """Solve for every C in `Cs` and `LpWeights(p)` in `ps`; `options` go to `solve`.
+    """Solve a problem over a grid of C and p, starting each point from a neighbour's solution.
 
-    The result is keyed by (C, p). Leaving out either keeps the problem's own C or norm, and then
-    p is that norm's, or None if it has none.
+    Args:
+        problem: The problem whose C and norm are to vary.
+        Cs: The values of C. By default there is only the problem's own.
+        ps: The values of p, each of which stands for the norm `LpWeights(p)`. By default the
+            problem keeps its own norm.
+        **options: Any other arguments of `solve`, by name. `max_iter` and `time_limit` apply to
+            each point on its own, and `warm_start` to the first.
+
+    Returns:
+        The solutions, keyed by (C, p). Without `ps`, p is that of the problem's norm, or None if
+        that norm has none.
     """
     start = options.pop("warm_start", None)
     time_limit, inner = options.pop("time_limit", None), options.pop("inner", None)

@@ -38,16 +38,21 @@ _BATCH = 1_000_000  # entries of the examples' small systems that are solved at 
 
 
 def leave_one_out(problem: Problem, solution: Solution) -> Array:
-    """What the model would predict for each training example, had it been fitted without it.
+    """Estimate what the model would predict for each training example, if fitted without it.
 
     This is a first-order approximation, at the price of one Cholesky factorisation for each task.
+    It allows for the change in the kernel weights.
 
     Args:
-        problem: One with a loss of one prediction, and a norm that `method="newton"` takes.
-        solution: Its solution.
+        problem: A problem with a loss of one prediction, and a norm that `method="newton"` takes.
+        solution: The solution of that problem.
 
     Returns:
-        The decision values, shaped like `solution.alpha`.
+        The held-out decision values, shaped like `solution.alpha`.
+
+    Raises:
+        ValueError: If the loss or the norm is not of that kind, if the solution has another shape
+            than the problem, or if there are more than 15,000 support vectors.
     """
     if not (isinstance(problem, Problem) and isinstance(solution, Solution)):
         raise ValueError(

@@ -41,8 +41,25 @@ def assert_optimal(
 ) -> Certificate:
     """Assert that f = Σ_m theta_m K_m alpha + intercept is optimal to within `tol`.
 
-    As in `solve`, that is asked of the relative duality gap and of the weights.
-    `alpha` is signed: for an SVM it includes the labels. Returns the certificate.
+    The judge is `plain_certificate`, or `certify` where the plain one cannot decide.
+
+    Args:
+        problem: The problem that the candidate is meant to solve.
+        alpha: The dual variables, of shape `problem.shape`. They are signed, so for an SVM they
+            include the labels.
+        theta: The kernel weights, one for each kernel.
+        intercept: The intercept, as one number or as one for each task.
+        tol: The largest relative duality gap that passes. As in `solve`, the weights must suit
+            alpha to the same tolerance.
+        covariate_coef: The coefficients of the covariates, shaped as in a `Solution`. Give them
+            if, and only if, the problem has covariates.
+
+    Returns:
+        The certificate of a candidate that passes.
+
+    Raises:
+        AssertionError: If the candidate is malformed or not optimal. The message says which
+            condition it breaks, and by how much.
     """
     __tracebackhide__ = True
     with _as_assertion():
@@ -89,7 +106,14 @@ def assert_optimal(
 def assert_conjugate_pair(loss: Loss, y: ArrayLike | None = None) -> None:
     """Assert that the loss is convex, and that its `domain` and `conjugate` are right.
 
-    The judge is a numerical search for sup_t zt − l(t, y), at targets `y` or a few typical ones.
+    The judge is a numerical search for sup_t zt − l(t, y).
+
+    Args:
+        loss: A loss of one prediction.
+        y: The targets at which to test it. By default they are a few typical ones.
+
+    Raises:
+        AssertionError: If the loss is not convex, or its formulas disagree with the search.
     """
     __tracebackhide__ = True
     instance("loss", loss, Loss, "Hinge()")
@@ -102,9 +126,17 @@ def assert_conjugate_pair(loss: Loss, y: ArrayLike | None = None) -> None:
 
 
 def assert_dual_pair(norm: Norm, M: int = 4) -> None:
-    """Assert that this is an absolute norm for M kernels, and that its `dual` is right.
+    """Assert that this is an absolute norm, and that its `dual` is right.
 
-    The judge is a cone program for the largest u'v on the norm's unit ball.
+    A norm is absolute if it depends only on the sizes of the entries. The judge of its dual is a
+    cone program for the largest u'v on the norm's unit ball.
+
+    Args:
+        norm: A norm on the lengths ‖w_m‖ of the kernels' blocks.
+        M: The number of kernels for which to test it.
+
+    Raises:
+        AssertionError: If it is not an absolute norm, or its dual disagrees with the program.
     """
     __tracebackhide__ = True
     from unimkl.norms.conic import Programs

@@ -42,10 +42,16 @@ _SHIFT = 1e-3
 
 
 def random_problems(count: int, seed: int = 0) -> Iterator[ReferenceProblem]:
-    """Small problems that vary in size, loss, norm, C and sample weights, with their answers.
+    """Draw small problems that vary in size, loss, norm, C and sample weights, with their answers.
 
-    Each is solved by a reference to a certified gap of 1e-9 when it is reached. A larger `count`
-    with the same `seed` begins with the same problems.
+    Each is solved by a reference to a certified gap of 1e-9 when the iteration reaches it.
+
+    Args:
+        count: The number of problems. A larger count with the same seed begins with the same ones.
+        seed: The seed of the draws, a whole number from 0 up.
+
+    Yields:
+        Each problem, with its optimal objective, kernel weights and intercept.
     """
     count, seed = whole("count", count, 0), whole("seed", seed, 0)
     return (_answered(seed, number) for number in range(count))

@@ -1,6 +1,7 @@
-"""The certificate in a few lines of dense NumPy, which shares no code with the banks.
+"""The certificate in a few lines of dense NumPy, on Gram matrices that the caller gives.
 
-It is the twin of `unimkl.certify`, without that function's care for speed and for rounding.
+It is the twin of `unimkl.certify`, without that function's care for speed and for rounding. It
+reads no kernel bank. The loss and the norm are evaluated by the same code as in `certify`.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,21 @@ def plain_certificate(
     b: ArrayLike = 0.0,
     covariate_coef: ArrayLike | None = None,
 ) -> Certificate:
-    """Judge f = Σ_m theta_m K_m alpha + b, for the problem's loss and norm and these matrices."""
+    """Judge f = Σ_m theta_m K_m alpha + b by its duality gap, with no allowance for rounding.
+
+    Args:
+        problem: The problem whose loss, norm and data are meant. Its own kernels are not read.
+        grams: The M Gram matrices K_m, each of shape (n, n).
+        alpha: The signed dual variables, of shape `problem.shape`.
+        theta: The kernel weights, one for each kernel.
+        b: The intercept, as one number or as one for each task.
+        covariate_coef: The coefficients of the covariates, shaped as in a `Solution`. Give them
+            if, and only if, the problem has covariates.
+
+    Returns:
+        The bounds on the optimum, and their gap. Its `definiteness` is "proved" or "violated", as
+        the eigenvalues show.
+    """
     fit, norm = problem.fit, problem.norm
     alpha, theta = problem.by_task(alpha), np.asarray(theta, dtype=float)
     beta = checked_beta(problem, b, covariate_coef)

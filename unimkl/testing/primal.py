@@ -56,9 +56,24 @@ def assert_minimises(
 ) -> Excess:
     """Assert that f = Σ_m K_m coefficients[m] + intercept is within `tol` of the least objective.
 
-    Each `coefficients[m]` is shaped like alpha. The excess is relative, as the duality gap is.
+    It needs no dual variables, since it solves the problem itself to bound the optimum.
+
+    Args:
+        problem: The problem that the model is meant to solve.
+        coefficients: The coefficients of each kernel, of shape `(problem.M, *problem.shape)`. For
+            a model with kernel weights, `coefficients[m]` is `theta[m] * alpha`.
+        intercept: The intercept, as one number or as one for each task.
+        tol: The largest excess over the optimum that passes. It is relative, as the duality gap is.
+        covariate_coef: The coefficients of the covariates, shaped as in a `Solution`. Give them
+            if, and only if, the problem has covariates.
+
+    Returns:
+        A named tuple of the model's `objective`, a `lower_bound` on the optimum, and the relative
+        `gap` between them.
 
     Raises:
+        AssertionError: If the model is malformed or not a minimum. The message compares it with a
+            better one.
         RuntimeError: If no solver bounds the optimum tightly enough to decide.
     """
     __tracebackhide__ = True

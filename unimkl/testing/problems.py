@@ -10,7 +10,14 @@ from unimkl.problem import Problem
 
 
 class ReferenceProblem(NamedTuple):
-    """A small problem, with its optimal objective, weights and intercept."""
+    """A small problem with its known answer.
+
+    Attributes:
+        problem: The problem.
+        objective: Its optimal objective.
+        theta: Its optimal kernel weights.
+        intercept: Its optimal intercept.
+    """
 
     problem: Problem
     objective: float
@@ -19,7 +26,13 @@ class ReferenceProblem(NamedTuple):
 
 
 def reference_problems() -> dict[str, ReferenceProblem]:
-    """Named problems with answers to seven decimals, from formulas that suit any language."""
+    """State a few small problems whose answers are known to seven decimals.
+
+    Their data come from short formulas, so that they can be stated again in any language.
+
+    Returns:
+        The problems with their answers, keyed by names such as "hinge-p1" and "squared-q4".
+    """
     i = np.arange(1, 13)
     X = np.sin(np.outer(i, [1, 2, 3]))
     K = np.array([X @ X.T, np.exp(-((X[:, None] - X) ** 2).sum(axis=2)), (1 + X @ X.T) ** 2 / 4])

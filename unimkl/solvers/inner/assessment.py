@@ -17,16 +17,22 @@ class Assessment(NamedTuple):
     """One task's alpha, with the slopes and the bounds that follow from it.
 
     Attributes:
+        alpha: The task's dual variables.
         outputs: K_theta alpha.
+        intercept: The best intercept for them.
         about: The loss's term of the dual about alpha.
         margin: How far its slopes aim past the loss's kinks.
-        rise, fall: The dual's slope if alpha_i rises and if it falls; infinite at a bound.
+        rise: The dual's slope if alpha_i rises; −∞ at the upper bound.
+        fall: Its slope if alpha_i falls; ∞ at the lower bound.
         free: Where the two agree.
         violation: How far they lie on the wrong side of the intercept.
         gaps: Each example's share of primal − dual.
-        primal, dual: Bounds on the task's share of J(theta).
+        primal: An upper bound on the task's share of J(theta).
+        dual: A lower bound on it.
         outside: Whether a loss is infinite. Its gap and `primal` are then only stand-ins.
-        form, mass, support: alpha'K_theta alpha, ‖alpha‖₁, and the number of its non-zeros.
+        form: alpha'K_theta alpha.
+        mass: ‖alpha‖₁.
+        support: The number of non-zeros in alpha.
         worst: The largest violation among the examples that matter to the gap.
     """
 

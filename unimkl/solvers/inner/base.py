@@ -15,9 +15,12 @@ _SHORTEST = 1e-7  # ‖w‖² counts as at least this share of the objective, si
 
 
 class InnerStart(NamedTuple):
-    """A feasible alpha and its outputs K_theta alpha, both of shape (T, n).
+    """Where an inner solver starts.
 
-    `memory` is that of the same solver's last result, or None.
+    Attributes:
+        alpha: A feasible alpha, of shape (T, n).
+        outputs: K_theta alpha, of the same shape.
+        memory: The `memory` of the same solver's last result, or None.
     """
 
     alpha: Array
@@ -30,7 +33,7 @@ class Goal(NamedTuple):
 
     Attributes:
         accuracy: The relative duality gap to reach at these weights.
-        tol: That of the whole solve.
+        tol: The gap that the whole solve is to reach.
         floor: The least size that the objective counts as.
         deadline: The `time.time()` at which to stop anyway.
     """
@@ -66,9 +69,11 @@ class InnerResult:
     """An approximate solution at fixed weights.
 
     Attributes:
-        alpha, outputs: A feasible alpha and K_theta alpha, of shape (T, n).
+        alpha: A feasible alpha, of shape (T, n).
+        outputs: K_theta alpha, of the same shape.
         beta: For each task, the intercept and then the coefficients of the covariates' basis.
-        lower, upper: Bounds on J(theta), measured from the data fit's baseline.
+        lower: A lower bound on J(theta), measured from the data fit's baseline.
+        upper: An upper bound, measured likewise.
         curvature: The second derivatives of J.
         memory: Whatever the solver wants back at its next start.
     """
@@ -83,7 +88,7 @@ class InnerResult:
 
 
 class InnerSolver(ABC):
-    """It keeps no state, so one object can serve many solves."""
+    """Finds alpha at fixed kernel weights. It keeps no state, so one can serve many solves."""
 
     def suits(self, fit: DataFit, kernel: Operator) -> bool:
         """Whether it can solve this data fit with this kernel."""
@@ -91,4 +96,14 @@ class InnerSolver(ABC):
 
     @abstractmethod
     def solve(self, fit: DataFit, kernel: Operator, start: InnerStart, goal: Goal) -> InnerResult:
-        """Improve on `start`, whose arrays it must not change."""
+        """Improve on `start` until the goal is met.
+
+        Args:
+            fit: The loss, with its targets and costs.
+            kernel: The weighted sum K_theta of the kernels.
+            start: A feasible alpha and its outputs, whose arrays it must not change.
+            goal: When to stop.
+
+        Returns:
+            The new alpha with its bounds, which `assessed` can work out.
+        """

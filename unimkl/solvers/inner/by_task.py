@@ -110,7 +110,17 @@ def first_size(n: int) -> int:
 def assessed(
     fit: DataFit, alpha: ArrayLike, outputs: ArrayLike, memory: object = None
 ) -> InnerResult:
-    """The result for a feasible alpha of a separable fit, however it was found."""
+    """Work out the intercepts, the bounds and the curvature of an alpha, however it was found.
+
+    Args:
+        fit: A data fit with independent `tasks`: a loss of one prediction, and no covariates.
+        alpha: A feasible alpha, of shape (T, n).
+        outputs: K_theta alpha, of the same shape.
+        memory: Whatever the solver wants back as `start.memory` at the next weights.
+
+    Returns:
+        What an inner solver is to return for this alpha.
+    """
     alpha, outputs = (np.array(x, dtype=float).reshape(fit.shape) for x in (alpha, outputs))
     points = [assess(*own) for own in zip(fit.tasks, alpha, outputs, strict=True)]
     return _result(fit, points, memory)

@@ -37,8 +37,15 @@ _PANEL = 32  # columns, in LAPACK's blocked QR
 
 
 class Freedom(NamedTuple):
-    """One task's alpha: which entries are free, their c, how far the others are from becoming so,
-    and its form."""
+    """How freely one task's alpha can move.
+
+    Attributes:
+        alpha: The task's dual variables.
+        free: Which of them lie off every bound and kink.
+        curvature: The c of each.
+        distance: How far the slope of each other one is from freeing it.
+        form: alpha'K_theta alpha.
+    """
 
     alpha: Array
     free: Array

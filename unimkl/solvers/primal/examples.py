@@ -26,8 +26,14 @@ class Trial(NamedTuple):
 
 
 class TrialSums(NamedTuple):
-    """The envelope's value, the true loss's gap, what the envelope has left unsolved, and how far
-    alpha lies outside its bounds."""
+    """What a trial step comes to, over all the examples.
+
+    Attributes:
+        value: The envelope's value.
+        gap: The true loss's share of the duality gap.
+        unsolved: The share that the envelope has left unsolved.
+        outside: How far alpha lies outside its bounds.
+    """
 
     value: float
     gap: float

@@ -2,8 +2,10 @@
 
 Interior-point methods leave theta and the margins wrong by about the square root of their own
 gap, and a hinge or an ℓ1 norm passes that error on in full. Two kinds of Newton step remove it:
-`features.tangent` on the whole problem, and `polish.active_set_steps` at fixed weights. Neither
-shares code with the fast solvers, for which these references are the oracle.
+`features.tangent` on the whole problem, and `polish.active_set_steps` at fixed weights.
+
+The references are the oracle of the fast solvers, and run none of their inner solvers or weight
+steps. Both kinds do rest on the same losses, norms, data fits, kernel banks and certificate.
 """
 
 from collections.abc import Mapping

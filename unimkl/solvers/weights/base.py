@@ -26,10 +26,12 @@ class Iterate:
     """What the inner solver found at the weights `theta`.
 
     Attributes:
+        theta: The kernel weights.
         s: The forms alpha'K_m alpha. Unless the step `needs_exact_forms`, they may be estimates,
             and `products` those of the previous alpha.
         inner: alpha, and the bounds `inner.lower` ≤ J(theta) ≤ `inner.upper`.
         kernel: K_theta.
+        products: Every K_m alpha.
         tol: The gap that the solve is to reach.
     """
 
@@ -51,7 +53,7 @@ class Iterate:
 
 
 class WeightStep(ABC, Generic[State]):
-    """It keeps nothing itself: whatever it must remember is in the state that it returns."""
+    """Proposes the next kernel weights. All that it remembers is in the state that it returns."""
 
     needs_exact_forms = False
 
@@ -74,11 +76,18 @@ class WeightStep(ABC, Generic[State]):
 
     @abstractmethod
     def step(self, state: State, iterate: Iterate) -> tuple[Array, State]:
-        """The next weights, and the next state."""
+        """Take one step.
+
+        Args:
+            state: What `init` or the last step returned.
+            iterate: The present weights, and what the inner solver found at them.
+
+        Returns:
+            The next weights, which must be finite and non-negative, and the next state.
+        """
 
     def restart(self, state: State) -> Array | None:
-        """A feasible alpha to start from at the new weights, if it has a better one than the
-        last."""
+        """A feasible alpha to start from at the new weights, if it has one better than the last."""
         return None
 
     def distance(self, state: State) -> float:
