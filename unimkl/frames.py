@@ -22,7 +22,11 @@ from scipy import sparse
 from unimkl.arrays import Array, Data, Indices
 
 _NUMBERS = "biuf"  # NumPy's kinds of real number
-_NOTHINGS = ("NoneType", "NAType", "NaTType")  # Python's and pandas' own types of missing value
+_MISSING_TYPES = (
+    "NoneType",
+    "NAType",
+    "NaTType",
+)  # Python's and pandas' own types of missing value
 
 
 class MissingValues(ValueError):
@@ -189,6 +193,11 @@ def _side_by_side(columns: list[Array]) -> Array:
     return np.column_stack([part if part.ndim == 1 else objects(part) for part in columns])
 
 
+def framed(X: Data) -> Data:
+    """A data frame wrapped in a `Frame`, which many kernels can share. Any other X as it is."""
+    return Frame(X) if is_frame(X) else X
+
+
 def native(X: Data) -> Data:
     """X as the user gave it, if it has been wrapped in a `Frame`."""
     return X.native if isinstance(X, Frame) else X
@@ -227,14 +236,16 @@ def objects(items: Collection[object]) -> Array:
 def is_missing(values: Array) -> Array:
     """Where an array of any type holds NaN, NaT, None or pandas' NA."""
     if values.dtype == object:
-        return np.array([_is_nothing(value) for value in values.flat], bool).reshape(values.shape)
+        return np.array([_is_missing_object(value) for value in values.flat], bool).reshape(
+            values.shape
+        )
     return np.isnan(values) if values.dtype.kind in "fmM" else np.zeros(values.shape, bool)
 
 
-def _is_nothing(value: object) -> bool:
+def _is_missing_object(value: object) -> bool:
     if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
         return bool(np.isnan(value))
-    return type(value).__name__ in _NOTHINGS
+    return type(value).__name__ in _MISSING_TYPES
 
 
 def take_rows(X: Data, rows: Indices) -> Data:

@@ -38,9 +38,9 @@ class Parametrised:
         super().__init_subclass__()
         if "__init__" in vars(cls):
             cls.__init__ = _constructor(cls.__init__)  # type: ignore[method-assign]
+        root = _provider(cls, "_closed_forms")
+        formula = _provider(cls, cls._defined_by)
         for name in cls._closed_forms:
-            root = _provider(cls, "_closed_forms")
-            formula = _provider(cls, cls._defined_by)
             # A closed form is written for the formula of its own class. One in a mixin has none.
             written_for = _provider(_provider(cls, name) or cls, cls._defined_by)
             if written_for not in (formula, root, None):
@@ -106,10 +106,7 @@ class Parametrised:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def __getstate__(self) -> dict[str, object]:
-        return {  # plain pickle cannot store a lambda
-            name: wrap_non_picklable_objects(value, False) if inspect.isfunction(value) else value
-            for name, value in self._state().items()
-        }
+        return {name: picklable(value) for name, value in self._state().items()}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         for name, value in state.items():
@@ -168,6 +165,13 @@ def is_built_in(value: object) -> bool:
 def is_ours(method: Callable[..., object]) -> bool:
     """Whether the package defines this method, and not a user's subclass."""
     return method.__module__.startswith("unimkl.")
+
+
+def picklable(value: object) -> object:
+    """The value, wrapped if it is a function, since plain pickle cannot store a lambda."""
+    if inspect.isfunction(value):
+        return wrap_non_picklable_objects(value, keep_wrapper=False)
+    return value
 
 
 def _provider(kind: type, name: str) -> type | None:

@@ -8,7 +8,7 @@ from typing import TypeGuard
 import numpy as np
 
 from unimkl.arrays import Array, Data, Indices
-from unimkl.frames import Frame, is_frame
+from unimkl.frames import framed
 from unimkl.kernels import Kernel, Radial
 from unimkl.kernels.columns import Rows
 from unimkl.parameters import is_built_in
@@ -40,7 +40,7 @@ def is_radial(kernel: Kernel) -> TypeGuard[Radial]:
 
 
 def by_source(kernels: Sequence[Kernel], X: Data) -> list[Group]:
-    X = Frame(X) if is_frame(X) else X
+    X = framed(X)
     return [
         Group(np.array(found), [kernels[m] for m in found], kernels[found[0]].read(X))
         for found in in_time(_positions([kernel.source() for kernel in kernels]))

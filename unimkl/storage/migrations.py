@@ -7,6 +7,10 @@ which must therefore stay importable, though only as holders of attributes:
   `expansion.Expansion`, `precomputed.Precomputed` and `precomputed.WeightedStack`;
 - in `unimkl.banks`: `groups.Group`, `learnt.LearntKernel` and `planning._Labels`;
 - the estimators, kernels, losses and norms, and `solution.Solution` and `solution.Record`.
+
+A pickled `Problem` also holds its bank, whose classes must still work with the attributes that
+they had then: in `unimkl.banks`, `bank.Bank`, `lazy.Lazy`, `low_rank.LowRank`,
+`radial.RadialFamily`, `stored.Stored` and `table.Table`.
 """
 
 from collections.abc import Mapping

@@ -1,11 +1,9 @@
 """What an estimator hands to `pickle`: its versioned state, with the user's objects as they are."""
 
-import inspect
 from typing import Any, cast
 
-from joblib import wrap_non_picklable_objects
-
 from unimkl.estimators.base import BaseMKL
+from unimkl.parameters import picklable
 from unimkl.storage import migrations
 from unimkl.storage.decoding import Decoder
 from unimkl.storage.encoding import Encoder
@@ -27,7 +25,7 @@ def pickled_state(model: BaseMKL) -> dict[str, object]:
     return {
         **state,
         "arrays": encoder.arrays,
-        "supplied": {name: _picklable(value) for name, value in encoder.named.items()},
+        "supplied": {name: picklable(value) for name, value in encoder.named.items()},
         "other_attributes": {name: value for name, value in vars(model).items() if name in others},
     }
 
@@ -42,8 +40,3 @@ def unpickled_attributes(kind: type[BaseMKL], pickled: dict[str, Any]) -> dict[s
         return attributes_from(kind, state, decoder) | pickled["other_attributes"]
     except ValueError as error:
         raise ValueError(f"Cannot unpickle this {kind.__name__}: {error}.") from error
-
-
-def _picklable(value: object) -> object:
-    """Plain pickle cannot store a lambda."""
-    return wrap_non_picklable_objects(value, False) if inspect.isfunction(value) else value
