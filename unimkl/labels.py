@@ -14,6 +14,7 @@ from unimkl.frames import Frame, is_frame, take_rows
 Labels = list[str] | None
 
 _DEFAULT_PREFIXES = ("", "column_")  # pandas numbers its rows and columns; polars, its columns
+_IN_A_MESSAGE = 3  # missing labels that an error lists
 
 
 class Matrices(NamedTuple):
@@ -33,7 +34,7 @@ class Matrices(NamedTuple):
             return self
         order = find(self.rows, self.columns, "the kernels' rows", "their columns")
         return Matrices(
-            [gram.take(order, axis=1) for gram in self.values], self.rows, self.rows, True
+            [gram.take(order, axis=1) for gram in self.values], self.rows, self.rows, shuffled=True
         )
 
 
@@ -132,8 +133,8 @@ def find(wanted: list[str], held: list[str], ours: str, theirs: str) -> Indices:
     places = {label: place for place, label in enumerate(held)}
     if missing := [label for label in wanted if label not in places]:
         raise ValueError(
-            f"The labels of {ours} cannot be matched to {theirs}, which lack {missing[:3]}. To go "
-            "by position instead, pass arrays."
+            f"The labels of {ours} cannot be matched to {theirs}, which lack "
+            f"{missing[:_IN_A_MESSAGE]}. To go by position instead, pass arrays."
         )
     if len(places) < len(held):
         raise ValueError(f"The labels of {ours} cannot be matched to {theirs}, where some repeat.")

@@ -32,7 +32,7 @@ from unimkl.runtime import in_time
 # are the numbers of examples from which each form pays all the same.
 _FEATURES_FROM = 1000
 _MATRIX_FREE_FROM = 4000
-_LEAST_FAMILY = ((2000, 3), (500, 8), (0, 100))  # above so many examples, so many widths
+_LEAST_FAMILY = {2000: 3, 500: 8, 0: 100}  # above so many examples, so many widths
 _FEW_ENTRIES = 1e6  # of all the matrices, up to which linear kernels are stored
 _MAX_RANK = 400  # of the kernels on one column
 _MOST_ON_A_COLUMN = 100  # more widths than this are better held as a radial family
@@ -58,8 +58,10 @@ class Allotment(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    """The parts so far, and the groups and bytes that are left. If `tight`, not all matrices
-    fit."""
+    """The parts so far, and the groups and bytes that are left.
+
+    `tight` says that the budget is too small for the matrices of all the kernels.
+    """
 
     n: int
     tight: bool
@@ -87,7 +89,7 @@ def as_column_groups(kernels: Sequence[Kernel], X: Data, budget: float) -> Colum
 def allot(groups: list[Group], budget: float) -> tuple[Allotment, ...]:
     n = groups[0].A.shape[0]
     plan = _Plan(n, 8 * _count(groups) * n**2 > budget, groups, budget)
-    for form in (_as_features, _within_reach, _as_families, _matrix_free, _as_matrices):
+    for form in (_as_features, _check_size, _as_families, _matrix_free, _as_matrices):
         plan = form(plan)
     return plan.allotments
 
@@ -101,8 +103,9 @@ def _as_features(plan: _Plan) -> _Plan:
     rest: list[Group] = []
     for source in in_time(plan.groups):
         whole = _densified(source, left)
-        for group in [whole] if _on_one_column(whole) else whole.by_distance():
-            features = None if found and left < 0 else _features(group, _on_one_column(whole), left)
+        on_one_column = _on_one_column(whole)
+        for group in [whole] if on_one_column else whole.by_distance():
+            features = None if found and left < 0 else _features(group, on_one_column, left)
             if features is None:
                 rest.append(group)
             else:
@@ -139,13 +142,16 @@ def _densified(group: Group, budget: float) -> Group:
     linear = all(has_formula_of(kernel, FeatureKernel) for kernel in group.kernels)
     if not (sparse.issparse(group.A) and linear):
         return group
-    A = compact(group.A, group.A)[0]
+    A, _ = compact(group.A, group.A)  # its column 0 is empty
     dense = A.shape[0] * A.shape[1] <= min(_DENSE_ENOUGH * A.nnz, budget / 8) and A.shape[1] > 2
     return replace(group, A=A.toarray()[:, 1:].copy()) if dense else group
 
 
-def _within_reach(plan: _Plan) -> _Plan:
-    for group in plan.groups if plan.n > MOST_ROWS else ():
+def _check_size(plan: _Plan) -> _Plan:
+    """Refuse the kernels that are left if they need n² values, and n is too large for that."""
+    if plan.n <= MOST_ROWS:
+        return plan
+    for group in plan.groups:
         for kernel in group.kernels:
             if not kernel.matrix_free:
                 raise too_many_rows(kernel, plan.n)
@@ -154,7 +160,7 @@ def _within_reach(plan: _Plan) -> _Plan:
 
 def _as_families(plan: _Plan) -> _Plan:
     groups = [piece for group in plan.groups for piece in group.by_distance()]
-    least = next(widths for n, widths in _LEAST_FAMILY if plan.tight or plan.n > n)
+    least = next(widths for n, widths in _LEAST_FAMILY.items() if plan.tight or plan.n > n)
     families = [group for group in groups if len(group.members) >= least]
     rest = [group for group in groups if len(group.members) < least]
     plan = plan._replace(groups=rest)

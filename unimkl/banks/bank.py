@@ -18,7 +18,7 @@ from unimkl.banks.products import Products
 from unimkl.labels import Labels
 
 _SMALL = 1200  # up to this many examples, forming K_theta whole beats computing rows on demand
-_FEWER = 0.95  # products are updated if less than this share of the support has changed
+_MOST_CHANGED = 0.95  # of the support; if less has changed, the products are updated
 _LARGE_CHANGE = 2  # times alpha; updating after it would keep the rounding errors of the old alpha
 
 
@@ -112,9 +112,8 @@ class Bank:
     def errors(self) -> Array:
         """The share of each kernel's trace that a low rank has lost."""
         pairs = zip(self.parts, self.members, strict=True)
-        return np.concatenate([np.zeros(len(own)) + part.errors for part, own in pairs])[
-            self._order
-        ]
+        errors = [np.zeros(len(own)) + part.errors for part, own in pairs]
+        return np.concatenate(errors)[self._order]
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -144,8 +143,8 @@ class Bank:
     def block(self, m: int, index: Indices) -> Array:
         """K_m among the examples `index`, in float64."""
         for part, members in zip(self.parts, self.members, strict=True):
-            for position in np.flatnonzero(members == m):
-                return self.scale[m] * part.block(int(position), np.asarray(index, dtype=np.intp))
+            if len(places := np.flatnonzero(members == m)):
+                return self.scale[m] * part.block(int(places[0]), np.asarray(index, dtype=np.intp))
         raise IndexError(f"There is no kernel {m} among {self.M}.")
 
     def gram(self, m: int) -> Array:
@@ -270,12 +269,10 @@ class Bank:
         if previous is None or self.cost < CHEAP:
             return alpha
         change = alpha - previous.alpha
-        fewer = np.count_nonzero(change) < _FEWER * np.count_nonzero(alpha)
-        return (
-            change
-            if fewer and np.abs(change).max() <= _LARGE_CHANGE * np.abs(alpha).max()
-            else alpha
-        )
+        fewer = np.count_nonzero(change) < _MOST_CHANGED * np.count_nonzero(alpha)
+        if fewer and np.abs(change).max() <= _LARGE_CHANGE * np.abs(alpha).max():
+            return change
+        return alpha
 
     def _assemble(self, alpha: Array, factors: list[Factor], base: Products | None) -> Products:
         for k, part in enumerate(self.parts):

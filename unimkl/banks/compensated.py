@@ -1,7 +1,8 @@
 """Products in twice the working precision, by compensated arithmetic.
 
-Each product and each sum of two doubles is split into its rounded value and its exact error, by
-the methods of Dekker and Knuth. The errors are added up separately.
+Each product and each sum of two doubles is split into its rounded value and its exact error, by the
+methods of Dekker and Knuth. The errors are added up separately. This is Dot2 of Ogita, Rump and
+Oishi, "Accurate sum and dot product" (2005).
 """
 
 import numpy as np

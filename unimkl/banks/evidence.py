@@ -18,7 +18,7 @@ from unimkl.banks.stored import Stored
 from unimkl.runtime import FLOPS_PER_READ, dense, in_parallel
 
 _CHEAP = 3e8  # M n³ up to which factorising every kernel takes a few milliseconds
-_LEAST_SAMPLE = 24
+_LEAST_SAMPLE = 24  # rows
 _SAMPLE_SHARE = 0.3  # a sample of (this share of n²)^⅓ rows costs a fraction of one read
 _ENTRIES = 256  # that are inspected for rounding
 _MARGIN = 4  # times the expected norm of the rounding errors, which is still put down to them
@@ -49,26 +49,32 @@ class Evidence(NamedTuple):
         return Evidence(*(sizes * factors for sizes in self))
 
 
-def examine(stored: Stored, names: Sequence[str], n: int, order: Indices, blur: Array) -> Evidence:
+def examine(
+    stored: Stored, names: Sequence[str], n: int, order: Indices, known_error: Array
+) -> Evidence:
     """Test Gram matrices, and raise ValueError if one is clearly indefinite.
 
     Args:
         stored: The matrices on all n examples, or on some of them.
-        order: Their rows, in an order that does not depend on the one that they came in.
-        blur: An error in each matrix's entries that is known already.
+        names: What an error calls each matrix.
+        n: The number of examples.
+        order: The matrices' rows, in an order that does not depend on the one that they came in.
+        known_error: An error in each matrix's entries that is known already.
     """
     M = len(names)
     whole = M * stored.n**3 <= _CHEAP or stored.n < n
     count = stored.n if whole else max(_LEAST_SAMPLE, int(np.cbrt(_SAMPLE_SHARE * n * n)))
     sample = np.sort(order[np.linspace(0, stored.n - 1, min(count, stored.n)).astype(np.intp)])
-    excused, rounding = allowances(stored, n, sample, blur)
+    excused, rounding = allowances(stored, n, sample, known_error)
 
-    exact = _factorisable(stored, np.arange(M), sample, double_rounding(n, stored.peaks))
+    floors = double_rounding(n, stored.peaks)
+    exact = _factorisable(stored, np.arange(M), sample, floors)
     doubted = np.flatnonzero(~exact)
-    shift = excused + double_rounding(n, stored.peaks)
+    shift = excused + floors
     suspect = stored.diagonals.min(axis=1) < -shift
     suspect[doubted] |= ~_factorisable(stored, doubted, sample, shift[doubted])
-    for m in np.flatnonzero(suspect).tolist():
+    if suspect.any():
+        m = int(suspect.argmax())
         rows = np.union1d(sample, stored.diagonals[m].argmin())
         raise indefinite(names[m], stored.block(m, rows))
     if len(sample) < n:
@@ -111,12 +117,12 @@ def indefinite(name: str, block: Array, least: float | None = None) -> ValueErro
     )
 
 
-def allowances(stored: Stored, n: int, sample: Indices, blur: Array) -> tuple[Array, Array]:
+def allowances(stored: Stored, n: int, sample: Indices, known_error: Array) -> tuple[Array, Array]:
     """`Evidence.excused` and `Evidence.rounding`."""
     sizes = np.abs(stored.diagonals).mean(axis=1)
     entries = np.zeros((len(sizes), _ENTRIES))
     streaming.entries(stored.layout, stored.like, stored.n, sample, entries)
-    steps = np.maximum(last_digits(entries, sizes), blur)
+    steps = np.maximum(last_digits(entries, sizes), known_error)
 
     # Independent errors of standard deviation σ = step/√12 have the spectral norm 2σ√n. But equal
     # entries have equal errors, which then add up as if there were fewer and heavier rows.
@@ -136,7 +142,8 @@ def _any_or_all(mask: Array) -> Array:
 
 
 def _factorisable(stored: Stored, which: Indices, rows: Indices, shift: Array) -> Array:
-    out, layout = np.empty(len(which), dtype=bool), stored.layout[which]
+    out = np.empty(len(which), dtype=bool)
+    layout = stored.layout[which]
     in_parallel(
         lambda *part: streaming.factorisable(layout, stored.like, rows, shift, out, *part),
         len(which) * len(rows) ** 3 / FLOPS_PER_READ,

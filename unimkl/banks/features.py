@@ -1,4 +1,8 @@
-"""Explicit features for kernels of low rank."""
+"""Explicit features for kernels of low rank.
+
+On one column, each kernel is factorised as K_m = L_m L_m' by Cholesky's method with greedy pivots.
+One orthonormal basis F spans all the L_m, so K_m = F C_m F' with the core C_m = (F'L_m)(F'L_m)'.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -13,14 +13,15 @@ import numpy as np
 from unimkl.arrays import TINY, Array, Data, Indices, Segments
 from unimkl.banks.landmarks import Landmarks
 from unimkl.banks.tables import ByColumn, FeatureTable, Summary
-from unimkl.frames import Frame, is_frame, take_rows
+from unimkl.frames import framed, take_rows
 from unimkl.kernels.columns import Rows
 from unimkl.kernels.tiles import spans
 from unimkl.runtime import compiled, in_parallel, in_time, threads
 from unimkl.runtime.shards import Shards
 
-_BLOCK = 4_000_000  # values
-_BLOCK_ROWS = (256, 8192)  # a kernel's values in a block stay in cache, and repay Python's work
+_BLOCK_VALUES = 4_000_000  # of all the kernels, that are computed at once
+_LEAST_ROWS = 256  # of a block, which repay Python's work on it
+_MOST_ROWS = 8192  # of a block, so that one kernel's values stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class FeatureMap:
     def values(self, X: Data) -> Array:
         """With a column for each row of X."""
         out: Array = np.empty((len(self.groups.items), X.shape[0]), self.precision)
-        X = Frame(X) if is_frame(X) else X
+        X = framed(X)
         prepared: dict[Hashable, Rows] = {}
         for own, span in zip(self.landmarks, self.groups.spans, strict=True):
             if (source := own.kernel.source()) not in prepared:
@@ -68,7 +69,8 @@ class LandmarkTable(FeatureTable):
         self.budget = budget
         self.shape = X.shape[0], len(features.groups.items)
         self.size = self.shape[0] * self.shape[1]
-        self.blocks = spans(self.shape[0], int(np.clip(_BLOCK // self.shape[1], *_BLOCK_ROWS)))
+        height = int(np.clip(_BLOCK_VALUES // self.shape[1], _LEAST_ROWS, _MOST_ROWS))
+        self.blocks = spans(self.shape[0], height)
         self._kept: dict[int, Array] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Data, FeatureMap, float]]:
@@ -91,9 +93,11 @@ class LandmarkTable(FeatureTable):
         used = np.flatnonzero(coefficients.any(axis=0))
         coefficients = coefficients.take(used, axis=1)
         out = np.zeros((len(w), self.shape[0]))
+        if not len(used):
+            return out
 
         def task(part: int, parts: int) -> None:
-            for rows in in_time(self.blocks[part::parts] if len(used) else ()):
+            for rows in in_time(self.blocks[part::parts]):
                 out[:, rows] = self._block(rows).expand(used, coefficients)
 
         in_parallel(task, self.size)
@@ -150,9 +154,9 @@ class ShardedTable(FeatureTable):
         self.size = self.shape[0] * self.shape[1]
 
     def summary(self, weight: Array) -> Summary:
-        sample = (
-            self.sample if weight[self.sample].any() else np.flatnonzero(weight)[: len(self.sample)]
-        )
+        sample = self.sample
+        if not weight[sample].any():
+            sample = np.flatnonzero(weight)[: len(sample)]
         moments = self.shards.each(_moments, self.shards.locate(sample), self.shards.split(weight))
         sums, squares, peaks = np.swapaxes(moments, 0, 1)
         share = 1 / weight[sample].sum()
@@ -177,14 +181,14 @@ class ShardedTable(FeatureTable):
         return np.concatenate(parts)[places]
 
 
-def _moments(table: LandmarkTable, index: Indices, weight: Array) -> Array:
-    total = np.zeros((3, table.shape[1]))
+def _moments(table: LandmarkTable, index: Indices, weight: Array) -> Summary:
+    sums, squares, peaks = np.zeros((3, table.shape[1]))
     for some in in_time(spans(len(index), table.blocks[0].stop)):
         own = ByColumn(table.features_of(index[some])).summary(weight[index[some]])
-        total = np.array(
-            [total[0] + own.sums, total[1] + own.squares, np.maximum(total[2], own.peaks)]
-        )
-    return total
+        sums += own.sums
+        squares += own.squares
+        peaks = np.maximum(peaks, own.peaks)
+    return Summary(sums, squares, peaks)
 
 
 @compiled

@@ -23,8 +23,8 @@ from unimkl.parameters import has_formula_of
 from unimkl.runtime import in_time, matmul
 
 _BATCHES = 12  # in which the pivots are drawn, if none is rejected
-_LEAST_BATCH = 4
-_MOST_ROUNDS = 200
+_LEAST_BATCH = 4  # pivots
+_MOST_ROUNDS = 200  # of drawing, which ends the search if most pivots are rejected
 _REDUNDANT = 0.01  # of its residual when it was drawn: what its batch must leave of a pivot
 _EXACT = 0.01  # of the floor: a kernel that is only smooth leaves residuals nearer to it
 _NEGATIVE = 1e-4  # of its diagonal entry; a residual further below 0 is no rounding error
@@ -61,8 +61,15 @@ class Landmarks:
 
 
 class Sketch(NamedTuple):
-    """Landmarks and what they give on the sample: its features, the mean square of each landmark's
-    values, and the kernel's diagonal. `complete` says that the kernel seems to be of that rank."""
+    """A kernel's landmarks, and what they give on the sample.
+
+    Attributes:
+        landmarks: The landmarks and their whitening.
+        features: The sample's features, with a column for each row.
+        squares: The mean square of each landmark's kernel values.
+        diagonal: The kernel's diagonal on the sample.
+        complete: Whether the kernel seems to be of this rank.
+    """
 
     landmarks: Landmarks
     features: Array
@@ -77,13 +84,9 @@ def sketch(kernel: Kernel, A: Rows, rank: int, floor: float, rng: np.random.Gene
     if has_formula_of(kernel, FeatureKernel) and A.shape[1] <= rank:
         axes = np.eye(A.shape[1])
         features = A.T.toarray() if sparse.issparse(A) else A.T
-        return Sketch(
-            Landmarks(kernel, axes, axes),
-            features,
-            squared_norms(features) / len(diagonal),
-            diagonal,
-            False,
-        )
+        mean_squares = squared_norms(features) / len(diagonal)
+        landmarks = Landmarks(kernel, axes, axes)
+        return Sketch(landmarks, features, mean_squares, diagonal, complete=False)
 
     features = np.zeros((min(rank, A.shape[0]), A.shape[0]))
     residual = diagonal.copy()
@@ -112,9 +115,8 @@ def sketch(kernel: Kernel, A: Rows, rank: int, floor: float, rng: np.random.Gene
         pivots += drawn[order].tolist()
         squares += sizes[order].tolist()
     if not pivots:  # the kernel is 0 on the sample, and one feature that is 0 stands for it
-        return Sketch(
-            Landmarks(kernel, A[:1], np.zeros((1, 1))), features[:1], np.zeros(1), diagonal, True
-        )
+        landmarks = Landmarks(kernel, A[:1], np.zeros((1, 1)))
+        return Sketch(landmarks, features[:1], np.zeros(1), diagonal, complete=True)
     features = features[: len(pivots)]
     whitening = solve_triangular(features[:, pivots], np.eye(len(pivots))).T
     complete = len(pivots) < rank and bool((residual <= _EXACT * floor * diagonal).all())

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import takewhile
-from typing import cast
 
 import numpy as np
 
@@ -17,7 +15,7 @@ from unimkl.kernels.columns import Rows
 from unimkl.kernels.lifted import Lifted
 from unimkl.runtime import in_parallel, in_time
 
-_TILE = 256
+_TILE = 256  # rows and columns, so that a tile stays in cache
 _LARGE = 4000  # examples, beyond which kernels are lifted
 _USES = 3  # of a lifted row, after which it is kept
 _ROW_COST = 1e4  # of one example's part in a matrix-free product, in stored entries read
@@ -80,9 +78,8 @@ class Lazy(Part):
         if self.fused:
             return Dense(self.upper(theta))
         if self._lifted is not None:
-            return _Streamed(
-                self, theta, [(theta[m], self._lifted[m]) for m in np.flatnonzero(theta)]
-            )
+            terms = [(theta[m], self._lifted[m]) for m in np.flatnonzero(theta)]
+            return _Streamed(self, theta, terms)
 
         def tile(rows: Indices, columns: Indices) -> Array:
             total = np.zeros((len(rows), len(columns)))
@@ -116,13 +113,19 @@ class Lazy(Part):
         """Every kernel in single precision, if all have that form."""
         if self.n <= _LARGE:
             return None
-        forms = list(takewhile(bool, (kernel.lifted(A, np.float32) for kernel, A in self.kernels)))
-        return cast(list[Lifted], forms) if len(forms) == len(self.kernels) else None
+        forms = []
+        for kernel, A in self.kernels:
+            if (lifted := kernel.lifted(A, np.float32)) is None:
+                return None
+            forms.append(lifted)
+        return forms
 
     def _from_support(self, alpha: Array) -> Factor:
         support = np.flatnonzero(alpha.any(axis=0))
         out = np.zeros((len(alpha), len(self.kernels), self.n))
-        for m, (kernel, A) in enumerate(in_time(self.kernels if len(support) else ())):
+        if not len(support):
+            return Factor(out)
+        for m, (kernel, A) in enumerate(in_time(self.kernels)):
             if self.n > _LARGE and (lifted := kernel.lifted(A, float)):
                 out[:, m] = lifted.apply(support, alpha[:, support])
             else:
@@ -174,8 +177,10 @@ class _Streamed(Operator):
 
     def block(self, index: Indices) -> Array:
         total = np.zeros((len(index), len(index)))
+        if not len(index):
+            return total
         places = np.arange(len(index))
-        for m in np.flatnonzero(self.theta).tolist() if len(index) else ():
+        for m in np.flatnonzero(self.theta).tolist():
             kernel, A = self.part.kernels[m]
             if lifted := kernel.lifted(A[index], float):
                 lifted.add_rows(places, self.theta[m], total, places)
@@ -190,8 +195,9 @@ class _Streamed(Operator):
         self.uses[index] += 1
         kept = self.uses[index] > _USES
         out = self.cache.multiply(index[kept], coef[:, kept])
-        for weight, lifted in self.terms if not kept.all() else ():
-            out += weight * lifted.apply(index[~kept], coef[:, ~kept])
+        if not kept.all():
+            for weight, lifted in self.terms:
+                out += weight * lifted.apply(index[~kept], coef[:, ~kept])
         return out
 
 
@@ -233,7 +239,9 @@ class _Direct(Operator):
 
     def apply(self, index: Indices, coef: Array) -> Array:
         out = np.zeros(self.part.n)
-        for m in np.flatnonzero(self.theta).tolist() if len(index) else ():
+        if not len(index):
+            return out
+        for m in np.flatnonzero(self.theta).tolist():
             kernel, A = self.part.kernels[m]
             out += self.theta[m] * kernel.apply(A, A[index], coef[None])[0]
         return out

@@ -12,7 +12,7 @@ from unimkl.arrays import Array, Data, Indices
 from unimkl.banks import table
 from unimkl.banks.groups import Group, is_radial
 from unimkl.banks.radial import reach
-from unimkl.frames import Excerpt, Frame, height, is_frame
+from unimkl.frames import Excerpt, Frame, framed, height
 from unimkl.kernels import Kernel, StringKernel, column_sums, spherical, tiles
 from unimkl.kernels.column_sums import ColumnSums
 from unimkl.kernels.columns import Rows, parse
@@ -71,7 +71,7 @@ class LearntKernel:
             The matrix of k(X[i], Z[j]).
         """
         same = Z is None or Z is X
-        X, Z = _framed(X), _framed(Z)
+        X, Z = framed(X), framed(Z)
         total = np.zeros(())
         for source in self._sources:
             A = source.read(X)
@@ -93,7 +93,7 @@ class LearntKernel:
             The matrix k(X, X_support), of shape (len(X), support rows).
         """
         total = np.zeros((height(X), self.support.count))
-        for group, A in self._pairs(_framed(X)):
+        for group, A in self._pairs(framed(X)):
             total += tiles.rectangular(self._summed(group, A, group.A), A, group.A)
         return total
 
@@ -107,7 +107,7 @@ class LearntKernel:
         Returns:
             coef @ k(X_support, X), of shape (tasks, len(X)).
         """
-        X = _framed(X)
+        X = framed(X)
         if (terms := self._few_contributions(X, coef)) is not None:
             return terms.sum(axis=0)
         total = np.zeros(())
@@ -132,7 +132,7 @@ class LearntKernel:
         Returns:
             Each kernel's weighted term, of shape (M, tasks, len(X)).
         """
-        X = _framed(X)
+        X = framed(X)
         if (terms := self._few_contributions(X, coef)) is not None:
             return terms
         coef = np.broadcast_to(coef, (len(self.weights), *coef.shape[-2:]))
@@ -147,13 +147,13 @@ class LearntKernel:
         """Each group of kernels on the support rows, with the rows of X as it prepares them."""
         support = self.support
         excerpt = self._excerpt(X) if isinstance(X, Frame) else None
-        last: tuple[Hashable, Rows] = None, None  # kernels with their own landmarks may read alike
+        last_key: Hashable = None  # kernels with their own landmarks may read alike
         for source, kept in zip(self._sources, self._kept, strict=True):
             own = source.members[0] in support.prepared
             key = source.kernels[0].source() if own else None
-            if key is None or key != last[0]:
-                last = key, source.read(X if own or excerpt is None else excerpt)
-            A = last[1]
+            if key is None or key != last_key:
+                last_key = key
+                A = source.read(X if own or excerpt is None else excerpt)
             for group in kept or source.groups(source.read(support.rows)):
                 yield group, A
 
@@ -182,7 +182,7 @@ class LearntKernel:
         for source in self._sources:
             if (first := source.members[0]) in support.prepared:
                 kept.append(source.groups(support.prepared[first]))
-            elif self._overlapping and not source.is_dear:
+            elif self._overlapping and not source.is_slow_to_read:
                 kept.append(None)
             else:
                 kept.append(source.groups(source.read(support.rows)))
@@ -196,7 +196,7 @@ class LearntKernel:
             return False
         readers = np.zeros(rows.shape[1], dtype=np.intp)
         for source in self._sources:
-            if source.members[0] not in self.support.prepared and not source.is_dear:
+            if source.members[0] not in self.support.prepared and not source.is_slow_to_read:
                 readers[columns_read(source.kernels[0], rows)] += 1
         return bool(readers.sum() > _MOST_COPIES * np.count_nonzero(readers))
 
@@ -245,7 +245,9 @@ class LearntKernel:
         if len(self._sources) < _MANY_KERNELS or not kinds <= set(column_sums.KINDS):
             return []
         found = []
-        for kind in filter(kinds.__contains__, column_sums.KINDS):
+        for kind in column_sums.KINDS:
+            if kind not in kinds:
+                continue
             kernels = {m: kernel for m, kernel in self.kernels.items() if type(kernel) is kind}
             columns = [rows.held.searchsorted(columns_read(k, rows)) for k in kernels.values()]
             sums = ColumnSums(list(kernels.values()), columns, len(rows.held))
@@ -279,7 +281,7 @@ class _Source:
     kernels: list[Kernel]
 
     @property
-    def is_dear(self) -> bool:
+    def is_slow_to_read(self) -> bool:
         """Whether its prepared rows are worth keeping, however many columns they repeat."""
         kernel = self.kernels[0]
         return isinstance(kernel, MeanImputed) or isinstance(unwrapped(kernel), StringKernel)
@@ -289,10 +291,6 @@ class _Source:
 
     def groups(self, A: Rows) -> list[Group]:
         return Group(self.members, self.kernels, A).by_distance()
-
-
-def _framed(X: Data) -> Data:
-    return Frame(X) if is_frame(X) else X
 
 
 def _each(group: Group, A: Rows, coefs: list[Array]) -> Array:

@@ -50,7 +50,13 @@ class LowRank(Part):
 
     @cached_property
     def peaks(self) -> Array:
+        """Only for earlier versions' pickles: the constructor sets tighter bounds."""
         return self.traces(np.ones(self.n))
+
+    @cached_property
+    def _members(self) -> list[slice]:
+        """Where each group's kernels lie among the M."""
+        return [slice(*ends) for ends in pairwise(accumulate(map(len, self.cores), initial=0))]
 
     def matrix(self, theta: Array, index: Indices) -> Array:
         return self.combine(theta).block(index)
@@ -64,10 +70,9 @@ class LowRank(Part):
 
     def restricted(self, kept: Indices) -> "LowRank":
         groups = []
-        ends = pairwise(accumulate(map(len, self.cores), initial=0))
-        for span, cores, (start, stop) in zip(self.spans, self.cores, ends, strict=True):
-            if len(own := kept[(start <= kept) & (kept < stop)]):
-                chosen = [cores[m - start] for m in own.tolist()]
+        for span, cores, members in zip(self.spans, self.cores, self._members, strict=True):
+            if len(own := kept[(members.start <= kept) & (kept < members.stop)]):
+                chosen = [cores[m - members.start] for m in own.tolist()]
                 values = self.features[span][: len(chosen[-1])].T
                 groups.append(FeatureGroup(values, slice(None), chosen, self.peaks[own]))
         return LowRank(groups, self.n)
@@ -85,10 +90,7 @@ class LowRank(Part):
         return Factor(right, left)
 
     def combine(self, theta: Array) -> "FeatureOperator":
-        ends = pairwise(accumulate(map(len, self.cores), initial=0))
-        groups = zip(
-            self.spans, self.cores, (theta[start:stop] for start, stop in ends), strict=True
-        )
+        groups = zip(self.spans, self.cores, (theta[own] for own in self._members), strict=True)
         roots = [(span, _root(cores, own)) for span, cores, own in groups if np.count_nonzero(own)]
         places = list(pairwise(accumulate((len(root) for _, root in roots), initial=0)))
         Z = np.empty((places[-1][1] if places else 0, self.n))

@@ -1,5 +1,7 @@
-"""Kernels' names, formatted when asked for: for thousands of kernels that costs as much as a
-fit."""
+"""Kernels' names, formatted only when they are asked for.
+
+For thousands of kernels, formatting them all costs as much as a fit.
+"""
 
 from abc import abstractmethod
 from collections.abc import Sequence

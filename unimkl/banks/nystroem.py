@@ -1,4 +1,8 @@
-"""Kernels of low rank in place of the given ones, in time and memory that are linear in n."""
+"""Kernels of low rank in place of the given ones, in time and memory that are linear in n.
+
+Each kernel becomes K(X, S) K_SS⁻¹ K(S, X), for landmarks S that `landmarks` draws from a sample of
+the rows. That is a linear kernel on as many features as there are landmarks.
+"""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -15,6 +19,7 @@ from unimkl.banks.linear import ColumnGroups
 from unimkl.banks.tables import ByColumn
 from unimkl.frames import is_lazy, native, stacked, table, take_rows
 from unimkl.kernels import Kernel
+from unimkl.kernels.columns import Rows
 from unimkl.kernels.tiles import spans
 from unimkl.runtime import in_parallel, in_time, share, solving
 from unimkl.runtime.shards import Here, Shards
@@ -28,9 +33,9 @@ _DOUBLE = 3e7
 _FLOORS: dict[type, float] = {np.float64: 1e-10, np.float32: 1e-6}
 _MISSED = 100  # times the floor: what a row outside the sample must lack to be added to it
 _ROUNDING = 1e-13  # of a trace
-_SEARCHES = 3
-_STRIP = 4096
-_MOST_FEATURES = 1e6
+_SEARCHES = 3  # of all the rows, for what the sample missed
+_STRIP = 4096  # rows that are searched at once
+_MOST_FEATURES = 1e6  # of all the kernels together
 
 
 class Nystroem(ColumnGroups):
@@ -84,33 +89,42 @@ def nystroem(
     kernels: Sequence[Kernel], rows: Shards[Data], rank: int, seed: int, budget: float
 ) -> Nystroem:
     """Each shard may keep `budget` bytes of values."""
-    n, most = rows.n, len(kernels) * min(rank, rows.n)
+    n = rows.n
+    most = len(kernels) * min(rank, n)
     if most > _MOST_FEATURES:
         raise ValueError(
             f"{len(kernels):,} kernels of rank {rank:,} are too many features: at most "
             f"{_MOST_FEATURES:,.0f} are allowed. Lower rank, or use fewer kernels."
         )
     precision = np.float64 if n * most <= _DOUBLE else np.float32
-    sample = sample_of(n, rank, seed)
-    sampled = gathered(rows, sample)
+    index = sample_of(n, rank, seed)
+    sample = _Sample(rows, index, gathered(rows, index))
 
     def task(part: int, parts: int) -> list[_Reduced]:
         return [
-            _reduced(kernels[m], rows, sample, sampled, rank, _FLOORS[precision], [seed, m])
+            _reduced(kernels[m], sample, rank, _FLOORS[precision], [seed, m])
             for m in in_time(range(len(kernels))[share(len(kernels), part, parts)])
         ]
 
-    found = chain.from_iterable(in_parallel(task, len(sample) * most))
+    found = chain.from_iterable(in_parallel(task, len(index) * most))
     landmarks, errors, variances, peaks, squares = zip(*found, strict=True)
     groups = Segments.of_sizes([own.rank for own in landmarks])
     features_of = FeatureMap(landmarks, groups, precision, np.concatenate(squares))
-    held = ShardedTable(rows.map(LandmarkTable, features_of, budget), features_of, sample)
+    held = ShardedTable(rows.map(LandmarkTable, features_of, budget), features_of, index)
     summary = held.completed(np.ones(n), np.concatenate(variances), np.concatenate(peaks))
     if not np.isfinite(summary.squares).all():
         raise ValueError("The kernels have non-finite values (NaN or infinity). Rescale X.")
     part = Nystroem(held, groups, summary, groups.items)
     part.errors = np.array(errors)
     return part
+
+
+class _Sample(NamedTuple):
+    """All the `rows`, and a sample X of them, which lies at these `places`."""
+
+    rows: Shards[Data]
+    places: Indices
+    X: Data
 
 
 class _Reduced(NamedTuple):
@@ -123,15 +137,13 @@ class _Reduced(NamedTuple):
     squares: Array
 
 
-def _reduced(
-    kernel: Kernel, rows: Shards[Data], sample: Indices, sampled: Data, rank: int, floor: float,
-    seed: list[int],
-) -> _Reduced:  # fmt: skip
-    found, inside = _searched(kernel, rows, sample, sampled, rank, floor, seed)
+def _reduced(kernel: Kernel, sample: _Sample, rank: int, floor: float, seed: list[int]) -> _Reduced:
+    found, inside = _searched(kernel, sample, rank, floor, seed)
+    count = len(sample.places)
     features = ByColumn(np.ascontiguousarray(found.features[:, inside]))
-    means, squares, peaks = features.summary(np.full(len(sample), 1 / len(sample)))
+    means, squares, peaks = features.summary(np.full(count, 1 / count))
     lost = 1 - squares.sum() / (found.diagonal[inside].mean() + TINY)
-    checked = found.complete or len(sample) == rows.n
+    checked = found.complete or count == sample.rows.n
     exact = not found.diagonal.any() or lost <= (floor if checked else _ROUNDING)
     return _Reduced(
         found.landmarks, 0.0 if exact else lost, squares - means**2, peaks, found.squares
@@ -139,33 +151,36 @@ def _reduced(
 
 
 def _searched(
-    kernel: Kernel, rows: Shards[Data], sample: Indices, sampled: Data, rank: int, floor: float,
-    seed: list[int],
-) -> tuple[Sketch, Indices | slice]:  # fmt: skip
+    kernel: Kernel, sample: _Sample, rank: int, floor: float, seed: list[int]
+) -> tuple[Sketch, Indices | slice]:
     """A sketch, and where the sample lies in it.
 
     If the sample is explained with landmarks to spare, the kernel may be of low rank. Then all the
     rows are searched for what the sample missed, such as a rare category.
     """
-    pool = sample
-    found = sketch(kernel, _read(kernel, sampled), rank, floor, np.random.default_rng(seed))
-    for _ in range(_SEARCHES if len(sample) < rows.n else 0):
-        if not found.complete:
+
+    def sketch_of(X: Data) -> Sketch:
+        return sketch(kernel, _read(kernel, X), rank, floor, np.random.default_rng(seed))
+
+    rows = sample.rows
+    count = len(sample.places)
+    pool = sample.places
+    found = sketch_of(sample.X)
+    for _ in range(_SEARCHES):
+        if count == rows.n or not found.complete:
             break
-        each = rows.each(_missed, found.landmarks, _MISSED * floor, len(sample))
+        each = rows.each(_missed, found.landmarks, _MISSED * floor, count)
         missed = np.concatenate(
             [own + span.start for own, span in zip(each, rows.spans, strict=True)]
         )
         if not len(missed):
             break
-        pool = np.union1d(pool, missed[:: len(missed) // len(sample) + 1])
-        found = sketch(
-            kernel, _read(kernel, gathered(rows, pool)), rank, floor, np.random.default_rng(seed)
-        )
-    return found, slice(None) if pool is sample else pool.searchsorted(sample)
+        pool = np.union1d(pool, _thinned(missed, count))
+        found = sketch_of(gathered(rows, pool))
+    return found, slice(None) if pool is sample.places else pool.searchsorted(sample.places)
 
 
-def _read(kernel: Kernel, X: Data) -> Data:
+def _read(kernel: Kernel, X: Data) -> Rows:
     return by_source([kernel], X)[0].A
 
 
@@ -179,5 +194,9 @@ def _missed(X: Data, landmarks: Landmarks, least: float, most: int) -> Indices:
             lacks[some] = landmarks.unexplained(A) > least
 
     in_parallel(task, len(lacks) * landmarks.rank)
-    missed = np.flatnonzero(lacks)
-    return missed[:: len(missed) // most + 1]
+    return _thinned(np.flatnonzero(lacks), most)
+
+
+def _thinned(index: Indices, most: int) -> Indices:
+    """At most this many of the entries, evenly spaced."""
+    return index[:: len(index) // most + 1]

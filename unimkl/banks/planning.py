@@ -101,7 +101,7 @@ def _allotted(kernels: list[Kernel], X: Data, normalize: str | None, budget: flo
 
 
 def copies(kernels: Sequence[Kernel]) -> list[Kernel]:
-    """`copy.copy` takes three times as long to find the same method."""
+    """Shallow copies. `copy.copy` takes three times as long to find the same method."""
     return [kernel.__copy__() for kernel in kernels]
 
 

@@ -64,7 +64,7 @@ def stored_bank(
     numbered = [f"kernel {m}" for m in range(M)]
     if names is not None and len(names) != M:
         raise ValueError(f"There are {len(names)} names for {M} kernels.")
-    cited = numbered if names is None else list(map("{} ({})".format, numbered, names))
+    cited = numbered if names is None else [f"kernel {m} ({name})" for m, name in enumerate(names)]
     given = given.symmetric()
     stored = Stored(gram_matrices(given.values, cited), MEGABYTE * cache_size)
     repairs = clipped(stored, cited) if wants_repair(indefinite) else {}

@@ -63,7 +63,8 @@ class RadialFamily(Part):
     def restricted(self, kept: Indices) -> "RadialFamily":
         fewer = copy.copy(self)
         fewer.gammas = self.gammas[kept]
-        fewer.table = table.Table(fewer.gammas, self.table.grid[1])
+        _, furthest = self.table.grid
+        fewer.table = table.Table(fewer.gammas, furthest)
         return fewer
 
     def block(self, m: int, index: Indices) -> Array:
@@ -89,10 +90,12 @@ class RadialFamily(Part):
         strips = tiles.spans(self.n, _STRIP)
         out = np.empty((len(alpha), len(basis), self.n))
         support = np.flatnonzero(alpha.any(axis=0))
-        chunks = [np.arange(self.n)]
         if self.D is None:
             chunks = [support[span] for span in tiles.spans(len(support), _WIDTH)]
-        sources = [self.A[chunk] if self.D is None else None for chunk in chunks]
+            sources = [self.A[chunk] for chunk in chunks]
+        else:
+            chunks = [np.arange(self.n)]
+            sources = [self.A]
         terms = [[(np.flatnonzero(a), a[a != 0]) for a in alpha[:, chunk]] for chunk in chunks]
 
         def task(part: int, parts: int) -> None:

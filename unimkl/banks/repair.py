@@ -82,7 +82,8 @@ def check_repairable(n: int) -> None:
 
 def clipped(stored: Stored, names: Sequence[str]) -> dict[int, Repair]:
     """The repairs of those matrices that are more indefinite than their rounding explains."""
-    check_repairable(n := stored.n)
+    n = stored.n
+    check_repairable(n)
     every = np.arange(n)
     floors = double_rounding(n, stored.peaks)
     excused, _ = allowances(stored, n, every, inspect(stored, names).skew * stored.peaks)

@@ -13,13 +13,15 @@ MOST_ROWS = 1_000_000  # for n² kernel values: one pass over them then takes te
 
 
 def check_rows(kernels: Sequence[Kernel], X: Data) -> None:
-    """At once. A kernel on one column may yet prove to have a low rank, and passes for now."""
-    if (len(X) if isinstance(X, list) else max(getattr(X, "shape", ())[:1], default=0)) > MOST_ROWS:
-        X = table(X)
-        for kernel in kernels:
-            plain = len(X.shape) == 2 and not prepares_its_own(kernel)
-            if not (kernel.matrix_free or (plain and np.size(columns_read(kernel, X)) == 1)):
-                raise too_many_rows(kernel, X.shape[0])
+    """Refuse before X is read. A kernel on one column passes, since its rank may prove low."""
+    shape = (len(X),) if isinstance(X, list) else getattr(X, "shape", ())
+    if not shape or shape[0] <= MOST_ROWS:
+        return
+    X = table(X)
+    for kernel in kernels:
+        plain = len(X.shape) == 2 and not prepares_its_own(kernel)
+        if not (kernel.matrix_free or (plain and np.size(columns_read(kernel, X)) == 1)):
+            raise too_many_rows(kernel, X.shape[0])
 
 
 def too_many_rows(kernel: Kernel, n: int) -> ValueError:

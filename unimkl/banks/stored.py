@@ -38,6 +38,7 @@ class Stored(Part):
     """Symmetric matrices of one float dtype with contiguous rows.
 
     Args:
+        grams: The matrices.
         budget: The bytes that K_theta may take.
         precision: That of entries that were computed here. A user's matrix is itself the kernel.
         total: Their plain sum, if it is known. A cold start has even weights, and reads only that.
@@ -180,8 +181,7 @@ class Stored(Part):
         both: bool = False,
         triangle: bool = False,
     ) -> tuple[Array, Array]:
-        """`streaming.read` on all threads. Its second result is formed only if `both` are
-        wanted."""
+        """`streaming.read` on all threads. Only with `both` is its second result formed."""
         M = len(self.grams)
         work = M * len(index) * self.n
         dots = np.zeros((M if both else 1, self.n))

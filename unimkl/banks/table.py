@@ -12,13 +12,12 @@ from unimkl.arrays import Array, Indices
 from unimkl.runtime import compiled
 
 _SHIFT = 52 - 4  # mantissa bits below those that number the cell
-_ORDER = 6
+_ORDER = 6  # coefficients of a quintic
 _VANISHED = 40  # beyond this value of gamma·d, a kernel is zero to double precision
 _FLAT = 1e-8  # below it, a kernel is linear in d, and one cell holds all distances
 _FIRST_OCTAVE = 0.5  # of 1/gamma for the narrowest kernel; up to there the cells are of one width
 _LEAST_SPAN = 1e-6  # of log gamma
-# Chebyshev terms converge geometrically, at a rate set by the span. These reach the cells'
-# accuracy.
+# Chebyshev terms converge geometrically, at a rate set by the span. These match the cells' error.
 _SPARE_TERMS = 10
 _LOG_ACCURACY = 28
 _NODES = (1 + chebyshev.chebpts1(_ORDER)) / 2

@@ -17,9 +17,7 @@ from unimkl.kernels.tiles import spans
 from unimkl.runtime import compiled, in_parallel, in_time, matmul, prefetch, share
 
 _STRIP = 32  # rows that are transposed together, so that whole cache lines are written
-_AHEAD = (
-    4  # rows; scattered entries are asked for this early, since the processor cannot guess them
-)
+_AHEAD = 4  # rows by which scattered entries are prefetched, since the processor cannot guess them
 _BATCH = 4_000_000  # entries that are converted for one matrix product
 _GATHER_COST = 4  # of a scattered entry, in entries that are read in a row
 _FEW_TASKS = 2  # up to here, a read for each task beats a matrix product
@@ -201,11 +199,9 @@ class SparseTable(FeatureTable):
         return np.ascontiguousarray(whole @ self.X.T)
 
     def rows(self, index: Indices | slice, columns: Indices) -> Rows:
-        return (
-            self.X[:, columns][index]
-            if isinstance(index, slice)
-            else self._by_row[index][:, columns]
-        )
+        if isinstance(index, slice):
+            return self.X[:, columns][index]
+        return self._by_row[index][:, columns]
 
     @cached_property
     def _by_row(self) -> sparse.csr_array:

@@ -20,7 +20,7 @@ from unimkl.runtime import in_time
 if TYPE_CHECKING:
     from unimkl.kernels.training import Training
 
-_DIAGONAL_ROWS = 64
+_DIAGONAL_ROWS = 64  # of the square blocks from which a diagonal is taken, if it has no formula
 
 
 class Kernel(Parametrised, ABC):

@@ -159,7 +159,7 @@ def selections(X: Data, choices: Sequence[Columns]) -> Segments:
     pieces = list(map(chosen, choices))
     sizes = np.array([piece.size for piece in pieces])
     for m in np.flatnonzero(sizes == 0).tolist():
-        select(X, choices[m])
+        select(X, choices[m])  # raises the error for an empty choice
     return Segments(np.concatenate(pieces, axis=None), Segments.of_sizes(sizes).starts)
 
 
@@ -169,13 +169,16 @@ def places_of(X: Data, columns: Columns) -> Indices:
 
 
 def positions(X: Data, columns: Columns) -> slice | Indices:
+    """Where the chosen columns lie in a `table`. Negative positions count from the end."""
     kind, items = parse(columns)
     width = X.shape[1]
     if kind == "call":
         chosen = resolved(X, *items)
         return np.arange(0) if chosen is None else positions(X, chosen)
-    if kind in ("all", "slice"):
-        return slice(*items or (None,))
+    if kind == "all":
+        return slice(None)
+    if kind == "slice":
+        return slice(*items)
     if kind == "mask":
         if len(items) != width:
             raise ValueError(f"the column mask has {len(items)} entries, but X has {width} columns")

@@ -39,11 +39,11 @@ def squared_distances(A: Rows, B: Rows) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is summed directly too
         left, right = (A, B) if sparse.issparse(A) else _centred(A, B)
         out = products(left, right)
-        rows = _expand(out, squared_norms(left), squared_norms(right))
+        pending = _expand(out, squared_norms(left), squared_norms(right))
     if sparse.issparse(A):
         _merge(SQUARE, A.indptr, A.indices, A.data, B.indptr, B.indices, B.data, out)
     else:
-        _settle(A, B, rows, out)
+        _settle(A, B, pending, out)
     return out
 
 

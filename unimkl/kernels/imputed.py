@@ -6,7 +6,7 @@ Such a subject takes the mean μ of the others' features. So its kernel value wi
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,14 @@ from unimkl.arrays import Array, Data
 from unimkl.frames import MissingValues, take_rows
 from unimkl.kernels.base import Kernel, Wrapping
 from unimkl.kernels.columns import Columns, Rows
+
+
+class Parts(NamedTuple):
+    """Rows as the inner kernel prepares them, each ⟨μ, φ(x)⟩, and which rows have the view."""
+
+    rows: Rows
+    means: Array
+    present: Array
 
 
 class MeanImputed(Wrapping):
@@ -48,23 +56,23 @@ class MeanImputed(Wrapping):
             return sparse.hstack([A, sparse.csr_array(more)], format="csr")
         return np.hstack([A, more])
 
-    def parts(self, A: Rows) -> tuple[Rows, Array, Array]:
-        """The inverse of `extended`, with the products with μ in the middle."""
+    def parts(self, A: Rows) -> Parts:
+        """The inverse of `extended`."""
         own, more = A[:, :-2], A[:, -2:]
         if sparse.issparse(A):
             more = more.toarray()
         else:
             own = np.ascontiguousarray(own, self.rows.dtype)
-        return own, more[:, 0].astype(float), more[:, 1] != 0
+        return Parts(own, more[:, 0].astype(float), more[:, 1] != 0)
 
     def source(self) -> Hashable:
         return self.kernel, id(self.rows), id(self.share)
 
     def block(self, A: Rows, B: Rows) -> Array:
-        (left, of_left, has_left), (right, of_right, has_right) = self.parts(A), self.parts(B)
-        K = self.kernel.block(left, left if A is B else right)
-        K[~has_left] = of_right
-        K[:, ~has_right] = of_left[:, None]
+        left, right = self.parts(A), self.parts(B)
+        K = self.kernel.block(left.rows, left.rows if A is B else right.rows)
+        K[~left.present] = right.means
+        K[:, ~right.present] = left.means[:, None]
         return K
 
     def diagonal(self, A: Rows) -> Array:
@@ -72,11 +80,10 @@ class MeanImputed(Wrapping):
         return np.where(present, self.kernel.diagonal(own), means)
 
     def apply(self, A: Rows, B: Rows, coef: Array) -> Array:
-        (left, of_left, has_left), (right, of_right, has_right) = self.parts(A), self.parts(B)
-        out = self.kernel.apply(left, right, coef * has_right) + np.outer(
-            coef @ ~has_right, of_left
-        )
-        out[:, ~has_left] = (coef @ of_right)[:, None]
+        left, right = self.parts(A), self.parts(B)
+        observed = self.kernel.apply(left.rows, right.rows, coef * right.present)
+        out = observed + np.outer(coef @ ~right.present, left.means)
+        out[:, ~left.present] = (coef @ right.means)[:, None]
         return out
 
     def on(self, columns: Columns, name: str | None = None) -> Self:

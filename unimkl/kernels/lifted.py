@@ -18,8 +18,10 @@ from unimkl.kernels.products import squared_norms
 from unimkl.kernels.tiles import spans
 from unimkl.runtime import compiled, in_parallel, in_time
 
-_SPREAD = (30, 1000)  # the most that γ‖x‖² may be, on average and for any one example
-_TILE = (192, 512)  # stays in cache
+# The most that γ‖x‖² / ln 2 may be, on average and for any one example.
+_MEAN_SPREAD = 30
+_MOST_SPREAD = 1000
+_TILE_HEIGHT, _TILE_WIDTH = 192, 512  # a tile stays in cache
 _FEW_COLUMNS = 32  # up to which single precision is quicker by differences, which lose no digits
 _RUN = 1024  # examples, whose powers stay in the nearest cache
 _STRIPS = 4  # of columns at least, to share among the threads
@@ -36,9 +38,10 @@ class Lifted:
 
     @classmethod
     def of(cls, A: Array, gamma: float, precision: type) -> "Lifted | None":
-        origin, unit = A.mean(axis=0), math.sqrt(math.log(2) / gamma)
+        origin = A.mean(axis=0)
+        unit = math.sqrt(math.log(2) / gamma)
         rows = _lift(A, origin, unit, precision)
-        near = rows[:, -1].mean() < _SPREAD[0] and rows[:, -1].max() < _SPREAD[1]
+        near = rows[:, -1].mean() < _MEAN_SPREAD and rows[:, -1].max() < _MOST_SPREAD
         return cls(rows, origin, unit) if near else None
 
     def write_against(self, B: Array, out: Array) -> None:
@@ -48,7 +51,7 @@ class Lifted:
             return
         others = _lift(B, self.origin, self.unit, self.rows.dtype.type)
         left = self._left(slice(None))
-        for some in spans(len(left), math.prod(_TILE) // (2 * len(B) + 1) + 1):
+        for some in spans(len(left), _TILE_HEIGHT * _TILE_WIDTH // (2 * len(B) + 1) + 1):
             power_of_two(left[some] @ others.T, out[some])
 
     def apply(self, index: Indices, coef: Array) -> Array:
@@ -78,12 +81,12 @@ class Lifted:
     def _visit(self, index: Indices, visitor: Callable[[slice, slice, Array], None]) -> None:
         """Each tile of K[index]. Threads have columns of their own."""
         left = self._left(index)
-        height, width = _TILE[0], min(_TILE[1], len(self.rows) // _STRIPS + 1)
+        width = min(_TILE_WIDTH, len(self.rows) // _STRIPS + 1)
 
         def task(part: int, parts: int) -> None:
             for columns in in_time(spans(len(self.rows), width)[part::parts]):
                 right = self.rows[columns].T
-                for some in spans(len(left), height):
+                for some in spans(len(left), _TILE_HEIGHT):
                     powers = left[some] @ right
                     visitor(some, columns, power_of_two(powers, np.empty_like(powers)))
 

@@ -12,7 +12,10 @@ from unimkl.kernels.columns import Columns, describe, parse, select
 ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZ*-"
 
 _UNKNOWN = 255
-_CODES = bytes(ALPHABET.find(chr(byte).upper()) % 256 for byte in range(128)).ljust(256, b"\xff")
+_LETTERS = {
+    ord(case): code for code, letter in enumerate(ALPHABET) for case in letter + letter.lower()
+}
+_CODES = bytes(_LETTERS.get(byte, _UNKNOWN) for byte in range(256))  # for `bytes.translate`
 _BASES = "ACGTRYKMBVDHSWN-"  # with IUPAC's codes for ambiguous bases
 _PAIRED = "TGCAYRMKVBHDSWN-"
 _COMPLEMENTS = np.full(len(ALPHABET), _UNKNOWN, np.uint8)
@@ -88,7 +91,7 @@ class StringKernel(Kernel):
             )
         if window is None:
             return column, slice(None)
-        if not isinstance(window, slice) or parse(window)[1][2] not in (None, 1):
+        if not isinstance(window, slice) or _step(window) not in (None, 1):
             raise ValueError(f"a window must be a slice of consecutive positions; got {window!r}")
         return column, window
 
@@ -102,6 +105,12 @@ def complemented(letters: Array) -> Array:
             f"{ALPHABET[letters[..., ::-1][paired == _UNKNOWN][0]]!r}. For RNA, write T for U"
         )
     return np.ascontiguousarray(paired)
+
+
+def _step(window: slice) -> int | None:
+    """Raises ValueError unless it is a slice of positions."""
+    _, (_, _, step) = parse(window)
+    return step
 
 
 def _strings(X: Data, column: Columns) -> list[str]:

@@ -1,4 +1,7 @@
-"""The spectrum kernel."""
+"""The spectrum kernel of Leslie, Eskin and Noble (2002).
+
+k(x, z) = Σ_u n_u(x) n_u(z), where n_u(x) counts the occurrences in x of the k-mer u.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +15,8 @@ from unimkl.runtime import compiled
 
 _RADIX = len(ALPHABET)
 _EXACT = 13  # the largest k for which every k-mer has its own 63-bit number
-_MIXER = np.uint64(0xBF58476D1CE4E5B9)
+_HASH_BITS = 62  # of the number of a longer k-mer
+_MIXER = np.uint64(0xBF58476D1CE4E5B9)  # a multiplier of SplitMix64, which scatters the bits
 
 
 class Spectrum(StringKernel, FeatureKernel):
@@ -52,7 +56,7 @@ class Spectrum(StringKernel, FeatureKernel):
                 complemented(letters), lengths[::-1].copy(), starts[-1] - starts[::-1], self.k
             )
             kmers = np.minimum(kmers, other[::-1])
-        shape = len(lengths), _RADIX**self.k if self.k <= _EXACT else 2**62
+        shape = len(lengths), _RADIX**self.k if self.k <= _EXACT else 2**_HASH_BITS
         counts = sparse.csr_array((np.ones(len(kmers)), kmers, starts), shape=shape)
         counts.sum_duplicates()
         return counts
@@ -81,6 +85,6 @@ def _number(letters: Array, lengths: Array, starts: Array, k: int) -> Array:
                 else:
                     code = (code + letter + np.uint64(1)) * _MIXER
                     code ^= code >> np.uint64(31)
-            out[starts[i] + position] = code if k <= _EXACT else code >> np.uint64(2)
+            out[starts[i] + position] = code if k <= _EXACT else code >> np.uint64(64 - _HASH_BITS)
         offset += lengths[i]
     return out

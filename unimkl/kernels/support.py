@@ -56,9 +56,8 @@ class Support:
         distinct = {id(rows): rows for rows in self.prepared.values()}
         taken = {key: rows[index] for key, rows in distinct.items()}
         prepared = {m: taken[id(rows)] for m, rows in self.prepared.items()}
-        return Support(
-            len(index), None if self.rows is None else take_rows(self.rows, index), prepared
-        )
+        given = None if self.rows is None else take_rows(self.rows, index)
+        return Support(len(index), given, prepared)
 
 
 def prepares_its_own(kernel: Kernel) -> bool:
@@ -106,6 +105,5 @@ def _plain(values: Array) -> Array:
     if values.dtype != object:
         return values
     kinds = str | bytes | Number | np.generic | date | timedelta | None
-    return np.frompyfunc(lambda entry: entry if isinstance(entry, kinds) else str(entry), 1, 1)(
-        values
-    )
+    plain = np.frompyfunc(lambda entry: entry if isinstance(entry, kinds) else str(entry), 1, 1)
+    return plain(values)

@@ -13,6 +13,7 @@ from unimkl.runtime import compiled, in_parallel, in_time
 Block = Callable[[Rows, Rows], Array]
 
 _COST = 8  # of one kernel value, in array entries read
+_LINE = 8  # doubles in a cache line
 _DENSE_TILE = 320  # rows, so that a tile stays in cache
 _SPARSE_TILE = 1200  # a sparse block first indexes its rows, which takes a larger tile to repay
 
@@ -85,7 +86,8 @@ def _strips(A: Rows) -> list[tuple[slice, Rows]]:
     n = A.shape[0]
     most = _SPARSE_TILE if sparse.issparse(A) else _DENSE_TILE
     count = max(math.ceil(n / most), 1)
-    return [(rows, A[rows]) for rows in spans(n, 8 * math.ceil(n / count / 8) or 1)]
+    height = _LINE * math.ceil(n / count / _LINE)
+    return [(rows, A[rows]) for rows in spans(n, max(height, 1))]
 
 
 @compiled
@@ -104,9 +106,9 @@ def _place_twice(tile: Array, K: Array, top: int, left: int) -> None:
         source, target = tile[i], K[top + i, left:]
         for j in range(width):
             target[j] = source[j]
-    for first in range(0, width, 8):
+    for first in range(0, width, _LINE):
         for i in range(height):
-            for j in range(first, min(first + 8, i if top == left else width)):
+            for j in range(first, min(first + _LINE, i if top == left else width)):
                 K[left + j, top + i] = tile[i, j]
 
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from unimkl.arrays import Array, Data
+from unimkl.arrays import EPSILON, Array, Data
 from unimkl.kernels.base import Kernel
 from unimkl.kernels.columns import Rows
 from unimkl.kernels.imputed import read_observed
+from unimkl.kernels.tiles import spans
 
 # Values that differ by less than this share of their size differ only by rounding.
-_CONSTANT = 4 * np.finfo(float).eps
+_CONSTANT = 4 * EPSILON
 _CHUNK = 100_000  # entries that are centred at once
 
 
@@ -58,10 +59,9 @@ def moments(A: Rows, weight: Array) -> Moments:
     else:
         mean = share @ A
         error, square = np.zeros((2, A.shape[1]))
-        step = max(_CHUNK // A.shape[1], 1)
-        for start in range(0, len(A), step):
-            deviations = A[start : start + step] - mean
-            error += share[start : start + step] @ deviations
-            square += share[start : start + step] @ deviations**2
+        for rows in spans(len(A), max(_CHUNK // A.shape[1], 1)):
+            deviations = A[rows] - mean
+            error += share[rows] @ deviations
+            square += share[rows] @ deviations**2
     variance = square - error**2  # the second term takes out the mean's own rounding error
     return Moments(mean + error, np.where(variance > (_CONSTANT * mean) ** 2, variance, 0.0))

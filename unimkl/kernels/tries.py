@@ -14,7 +14,8 @@ from unimkl.arrays import Array
 from unimkl.kernels.sequences import ALPHABET
 from unimkl.runtime import compiled, in_parallel
 
-_MOST_CHAINS = 2**20
+_MOST_CHAINS = 2**20  # bounds the depth of the trie, and with it the memory
+_LETTER_COST = 8  # of one letter's insertion or look-up, in array entries read
 _MATCH_IN_NODES = 20  # following one long match costs about as much as sweeping this many nodes
 _MATCH_IN_LETTERS = 100  # or as comparing this many letters in a block
 _BATCH = 64  # strings transposed together
@@ -52,7 +53,7 @@ def weighted_matches(
         done = _search(At, Bt, weights, scores, shifts, radix, depth, *span, budget, out)
         return out if done else None
 
-    found = in_parallel(search, 8 * length * (len(A) + len(B) * len(shifts)))
+    found = in_parallel(search, _LETTER_COST * length * (len(A) + len(B) * len(shifts)))
     return None if any(part is None for part in found) else np.array(found).sum(axis=0)
 
 

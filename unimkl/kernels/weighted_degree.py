@@ -1,4 +1,9 @@
-"""The weighted degree kernel, with shifts."""
+"""The weighted degree kernel with shifts, after Rätsch, Sonnenburg and Schölkopf (2005).
+
+    k(x, z) = Σ_{k ≤ d} β_k Σ_{|s| ≤ S} δ_s Σ_p [x and z have the same k-mer at p + s and p]
+
+For the degree d and the shift S, β_k = 2(d − k + 1) / (d(d + 1)), δ_0 = 1 and δ_s = 1 / (2|s|).
+"""
 
 from collections.abc import Hashable
 
@@ -13,7 +18,8 @@ from unimkl.kernels.tries import weighted_matches
 from unimkl.runtime import compiled
 
 _STEP = 4  # positions compared for each load and store of the counters
-_LANES, _PANEL = 64, 512  # B is padded to whole vectors, and read in panels that stay in cache
+_LANES = 64  # B is padded to a multiple of this many strings, which fill whole vectors
+_PANEL = 512  # strings of B that are read together, and stay in cache
 _OUTSIDE_A, _OUTSIDE_B = 254, 255  # padding, which matches nothing
 
 

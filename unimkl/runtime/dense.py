@@ -12,7 +12,7 @@ from unimkl.runtime.parallel import in_parallel, share, solving
 
 #: Multiplications that BLAS does in the time that one array entry takes to read.
 FLOPS_PER_READ = 8
-_BLOCK = 96
+_BLOCK = 96  # rows that LAPACK handles at once; all the rest is matrix products
 _WORTH_BLOCKS = 700  # rows; a smaller matrix is one call to LAPACK
 _FEW_SIDES = 32  # and so is a solve with fewer right-hand sides
 _STRIP = 4 * _BLOCK  # rows of an inverse that are found at once
