@@ -4,7 +4,7 @@ Each function draws on `ax`, or on a new figure, and returns the axes. They need
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from unimkl.solution import Solution
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from unimkl.estimators.base import BaseMKL
     from unimkl.inspection import Importances, KmerWeights, PositionWeights, Stability
 
 __all__ = [
@@ -31,7 +32,11 @@ _LONGEST = 48  # characters of a kernel's name
 
 
 def plot_weights(
-    model: object, names: Sequence[str] | None = None, *, top: int = 20, ax: "Axes | None" = None
+    model: "BaseMKL | Solution",
+    names: Sequence[str] | None = None,
+    *,
+    top: int = 20,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """The `top` heaviest kernels of a fitted estimator or a `Solution`, as named bars.
 
@@ -53,7 +58,7 @@ def plot_weights(
 
 
 def plot_weight_path(
-    path: Mapping[Any, object],
+    path: "Mapping[tuple[float, float | None], Solution] | Mapping[float, BaseMKL | Solution]",
     names: Sequence[str] | None = None,
     *,
     top: int = 8,
@@ -68,7 +73,7 @@ def plot_weight_path(
     models = {key[1] if isinstance(key, tuple) else key: model for key, model in path.items()}
     if not models or len(models) < len(path) or None in models:
         raise ValueError("path must hold one model for each p, all at the same C.")
-    ps = sorted(models)
+    ps = sorted(cast(dict[float, object], models))
     theta = np.array([np.mean([s.theta for s in _solutions(models[p])], axis=0) for p in ps])
     share = theta / theta.sum(axis=1, keepdims=True)
     labels = _names(models[ps[0]], names, theta.shape[1])
@@ -149,7 +154,7 @@ def plot_position_weights(
     return ax
 
 
-def plot_convergence(model: object, *, ax: "Axes | None" = None) -> "Axes":
+def plot_convergence(model: "BaseMKL | Solution", *, ax: "Axes | None" = None) -> "Axes":
     """Primal and dual objectives against time, and their gap on a logarithmic axis to the right.
 
     `model` is a `Solution`, or a fitted estimator with one set of kernel weights.
@@ -191,19 +196,20 @@ def _names(model: object, names: Sequence[str] | None, M: int) -> list[str]:
     return [n if len(n) <= _LONGEST else f"{n[:half]}…{n[-half:]}" for n in map(str, names)]
 
 
-def _name_rows(ax: "Axes", names: Sequence[str], **style: Any) -> None:
+def _name_rows(ax: "Axes", names: Sequence[str], family: str | None = None) -> None:
     """From the top down, and as plain text."""
-    ax.set_yticks(range(len(names)), names, parse_math=False, **style)
+    ax.set_yticks(range(len(names)), names, parse_math=False, family=family)
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 
 def _of_task(values: Array, ndim: int, task: int | None) -> Array:
     each = values.reshape(*values.shape[:ndim], -1)
-    if task not in range(each.shape[-1]) and (task is not None or each.shape[-1] > 1):
-        raise ValueError(
-            f"The model has {each.shape[-1]} classes or targets: choose one with task=."
-        )
-    return each[..., task or 0]
+    tasks = each.shape[-1]
+    if task is None and tasks == 1:
+        task = 0
+    if task not in range(tasks):
+        raise ValueError(f"The model has {tasks} classes or targets: choose one with task=.")
+    return each[..., task]
 
 
 def _heaviest(weights: Array, top: int) -> Indices:

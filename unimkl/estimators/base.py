@@ -1,50 +1,35 @@
-"""What the estimators share: data is `Posed`, solved, and kept as one `Fitted` record."""
+"""The parameters that the estimators share, and the steps of a fit.
+
+The data are `Posed` as problems on one bank, solved, and kept as one `Fitted` record.
+"""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from functools import partial
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils import Tags
 
-from unimkl.arguments import number, row_weights, seed_of, whole
+from unimkl.arguments import number, row_weights
 from unimkl.arrays import Array, Data
 from unimkl.banks import Bank
-from unimkl.banks.names import KernelNames
 from unimkl.banks.normalisation import check_normalisation
-from unimkl.banks.nystroem import needs_rank
-from unimkl.banks.planning import checked_kernels, copies
-from unimkl.banks.precomputed import wants_repair
-from unimkl.banks.sizes import check_rows
 from unimkl.estimators.batches import batch_of, solve_together
-from unimkl.estimators.computed import (
-    Computed,
-    all_linear,
-    fitted_kernels,
-    lie_far,
-    with_columns_chosen,
-)
-from unimkl.estimators.defaults import default_kernels
 from unimkl.estimators.display import as_html
 from unimkl.estimators.fitted import Fitted
-from unimkl.estimators.inputs import Layout, new_rows, training_rows
 from unimkl.estimators.posed import Posed
-from unimkl.estimators.precomputed import Precomputed
-from unimkl.estimators.sight import Sight, in_memory
+from unimkl.estimators.recipe import Recipe, kernel_objects
 from unimkl.estimators.stack import as_stack, in_order_of
 from unimkl.estimators.targets import Coding, Targets
 from unimkl.estimators.tasks import Setting, solve_separately, warn_if_any_short
 from unimkl.estimators.transforming import Transforming
 from unimkl.estimators.unsupplied import require_supplied
 from unimkl.frames import is_lazy
-from unimkl.kernels import Gaussian, Kernel
+from unimkl.kernels import Kernel
 from unimkl.kernels.columns import Columns
-from unimkl.kernels.tiles import spans
 from unimkl.losses import JointLoss, Loss
 from unimkl.norms import LpWeights, Regulariser
 from unimkl.problem import Problem
@@ -54,7 +39,7 @@ from unimkl.solution import Solution
 from unimkl.solvers.methods import Options, run, warn_if_short
 from unimkl.solvers.weights import WeightStep
 
-_MAPPED_ROWS = 100_000  # of a memory-mapped X, that are converted and predicted at once
+_SHIFT_INVARIANT = ("multiplicative", None)  # normalisations that ignore the features' origin
 
 
 @dataclass(repr=False, eq=False)
@@ -143,24 +128,6 @@ class BaseMKL(Transforming):
         )
         return bank.rescaled(self._fitted.scales)
 
-    def contributions(self, X: Data) -> Array:
-        """Each kernel's part of the decision values: (rows, M), or (rows, M, tasks).
-
-        Their sum over axis 1, plus `intercept_` and any `Z @ covariate_coef_.T`, is the decision
-        function.
-        """
-        return self._by_rows(X, Fitted.contributions, (self._fitted.source.M,))
-
-    def learnt_kernel(self, X: Data, Z: Data = None) -> Array | float:
-        """The matrix of Σ_m theta_m k_m(X[i], Z[j]), or one for each task if not `joint`.
-
-        With precomputed kernels there is no Z: the columns are the training examples. Two vectors
-        give a number, as `KernelRidge` and `KernelPCA` expect of a callable.
-        """
-        if _is_one_row(X) and _is_one_row(Z):
-            return self._learnt_matrix(X.reshape(1, -1), Z.reshape(1, -1))[..., 0, 0][()]
-        return self._learnt_matrix(X, Z)
-
     # What each kind of estimator defines.
 
     def _loss(self) -> Loss | JointLoss:
@@ -205,42 +172,17 @@ class BaseMKL(Transforming):
         number("cache_size", self.cache_size, 0, np.inf, "(]")
         loss = self._loss()
         norm = LpWeights(cast(float, self.p)) if self.norm is None else self.norm
-        given = self._given_kernels()
-        sight = self._sight(X, given)
-        given = given and with_columns_chosen(given, sight.sample)
-        y, sample_weight = self._aligned(sight.rows if self._precomputed else X, y, sample_weight)
-        targets = self._targets(y, row_weights(sample_weight, sight.n), sight.covariates)
+        recipe = self._recipe()
+        data = recipe.training_set(X)
+        recipe = recipe.for_columns_of(data)
+        y, sample_weight = self._aligned(data.rows if self._precomputed else X, y, sample_weight)
+        targets = self._targets(y, row_weights(sample_weight, data.n), data.covariates)
         weight = targets.weight
-        source = self._source(given, sight, weight)
+        source = recipe.source(data, weight)
         tasks = self._tasks(targets, loss, norm)
         tasks[0].check(source.M, self._options())
-        source, bank = source.trained(sight, self.normalize, weight, self.cache_size)
-        names = KernelNames(copies(given)) if given and not self._in_place(given) else bank.names
-        if given and self._in_place(given) and self._shiftable and lie_far(bank, weight):
-            source = Computed(fitted_kernels(given, sight.rows, weight, True), self.normalize)
-            source, bank = source.trained(sight, self.normalize, weight, self.cache_size)
-        return Posed(sight.rows, bank, tasks, sight.layout, source, names, targets.coding, weight)
-
-    def _sight(self, X: Data, given: list[Kernel] | None) -> Sight:
-        if self.rank is not None:
-            if self._precomputed:
-                raise ValueError("rank needs kernels that are computed from X, not 'precomputed'.")
-            if wants_repair(self.indefinite):
-                raise ValueError("indefinite='repair' needs whole matrices, so it takes no rank.")
-            rank, seed = whole("rank", self.rank), seed_of(self.random_state)
-            return Sight.of_sample(X, given, self.covariates, rank, seed)
-        if is_lazy(X):
-            raise needs_rank()
-        self._check_rows(X, given)
-        return Sight.of_all(*self._training_rows(X))
-
-    def _check_rows(self, X: Data, given: list[Kernel] | None) -> None:
-        if self.rank is None and not self._precomputed:
-            check_rows(given or [Gaussian()], X)
-
-    def _in_place(self, given: list[Kernel]) -> bool:
-        """Whether all are linear. They may be thousands, and their bank shows if any is to move."""
-        return self.rank is None and self.normalize != "spherical" and all_linear(given)
+        bank, source, names = recipe.built(source, data, weight)
+        return Posed(data.rows, bank, tasks, data.layout, source, names, targets.coding, weight)
 
     def _solve(self, posed: Posed) -> Fitted:
         options = self._options()
@@ -257,6 +199,19 @@ class BaseMKL(Transforming):
         warn_if_short(solution, options.tol)
         return replace(posed, coding=coding).fitted([solution])
 
+    def _recipe(self) -> Recipe:
+        return Recipe(
+            kernels=None if self._precomputed else kernel_objects(self.kernels),
+            precomputed=self._precomputed,
+            shiftable=self._intercept_absorbs_shifts() and self.normalize in _SHIFT_INVARIANT,
+            normalize=self.normalize,
+            covariates=self.covariates,
+            indefinite=self.indefinite,
+            rank=self.rank,
+            random_state=self.random_state,
+            cache_size=self.cache_size,
+        )
+
     def _options(self) -> Options:
         return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
 
@@ -264,102 +219,10 @@ class BaseMKL(Transforming):
     def _precomputed(self) -> bool:
         return isinstance(self.kernels, str) and self.kernels == "precomputed"
 
-    def _given_kernels(self) -> list[Kernel] | None:
-        """The user's kernel objects, or None for the default or precomputed kernels."""
-        if self.kernels is None or self._precomputed:
-            return None
-        if not isinstance(self.kernels, list | tuple | Kernel):
-            raise ValueError(
-                f"kernels must be a list of kernels, 'precomputed' or None, not {self.kernels!r}."
-            )
-        return checked_kernels([self.kernels] if isinstance(self.kernels, Kernel) else self.kernels)
-
-    def _training_rows(self, X: Data) -> tuple[Data, Layout]:
-        if not self._precomputed:
-            return training_rows(X, self._given_kernels(), self.covariates)
-        if self.covariates is not None:
-            raise ValueError(
-                "covariates chooses columns of X, but with kernels='precomputed' X holds only "
-                "kernels. Use Problem(kernels, y, covariates=Z)."
-            )
-        stack = as_stack(X)
-        return stack.symmetric() if stack.square else stack, Layout()
-
     def _aligned(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> list[Data]:
         """y and the weights in the order of the rows of X, if all have labels."""
         rows = as_stack(X) if self._precomputed else X
-        return in_order_of(rows, y=in_memory(y), sample_weight=in_memory(sample_weight))
-
-    def _source(
-        self, given: list[Kernel] | None, sight: Sight, weight: Array
-    ) -> Computed | Precomputed:
-        repairs = wants_repair(self.indefinite)
-        if self._precomputed:
-            return Precomputed.of(sight.rows, self.normalize == "spherical", repairs, weight)
-        weight = sight.weights_of_sample(weight)
-        if given is None:
-            kernels = default_kernels(sight.sample, weight, sight.layout.covariates)
-        elif self._in_place(given):
-            kernels = copies(given)
-        else:
-            kernels = fitted_kernels(given, sight.sample, weight, self._shiftable)
-        return Computed(kernels, self.normalize, sight.rank, sight.seed, repairs)
-
-    @property
-    def _shiftable(self) -> bool:
-        return self._intercept_absorbs_shifts() and self.normalize in ("multiplicative", None)
-
-    # Prediction.
-
-    def _new_rows(self, X: Data) -> Data:
-        fitted = self._fitted
-        if isinstance(fitted.source, Precomputed):
-            return fitted.source.new_stack(X)
-        return new_rows(X, fitted.source.kernels, fitted.layout, self)
-
-    def _decision_values(self, X: Data, then: Callable[[Array], Array] = np.asarray) -> Array:
-        """`then` of them. They are (rows,), or (rows, tasks)."""
-        return self._by_rows(X, Fitted.outputs, (), then)
-
-    def _by_rows(
-        self,
-        X: Data,
-        evaluate: Callable[[Fitted, Data], Array],
-        shape: tuple[int, ...],
-        then: Callable[[Array], Array] = np.asarray,
-    ) -> Array:
-        """Lazily, if X is a Dask collection. `evaluate` gives this `shape` for each row and
-        task."""
-        if not is_lazy(X):
-            parts = (
-                [X[rows] for rows in spans(len(X), _MAPPED_ROWS)]
-                if isinstance(X, np.memmap)
-                else []
-            )
-            found = [evaluate(self._fitted, self._new_rows(part)) for part in parts or [X]]
-            return then(found[0] if len(found) == 1 else np.concatenate(found))
-        from unimkl.runtime.cluster import by_blocks
-
-        like = self._fitted.coding.shaped(np.zeros((1, *shape, len(self.intercept_))))
-        block = partial(copy.copy(self)._by_rows, evaluate=evaluate, shape=shape, then=then)
-        return by_blocks(block, X, then(like))
-
-    def _learnt_matrix(self, X: Data, Z: Data) -> Array:
-        if Z is not None and self._precomputed:
-            raise ValueError("With precomputed kernels, learnt_kernel takes one stack and no Z.")
-        fitted = self._fitted
-        X = self._new_rows(X)
-        Z = None if Z is None else self._new_rows(Z)
-
-        def matrix(theta: Array) -> Array:
-            if self._precomputed:
-                return fitted.against_training(X, theta)
-            return fitted.despite_gaps(
-                lambda model: model.source.matrix(theta * fitted.scales, X, Z)
-            )
-
-        each = [matrix(solution.theta) for solution in fitted.solutions]
-        return each[0] if len(each) == 1 else np.array(each)
+        return in_order_of(rows, y=_in_memory(y), sample_weight=_in_memory(sample_weight))
 
     # Pickles hold the state that `save` writes. Copies have no need of that translation.
 
@@ -409,25 +272,6 @@ class BaseMKL(Transforming):
         return tags
 
 
-def chosen_loss(
-    loss: object, names: Mapping[str, type[Loss | JointLoss]], targets: tuple[str, ...]
-) -> Loss | JointLoss:
-    """A loss from an object or a name. None is the first name."""
-    if loss is None:
-        loss = next(iter(names))
-    if isinstance(loss, str) and loss in names:
-        return names[loss]()
-    if isinstance(loss, Loss | JointLoss) and loss.targets in targets:
-        return loss
-    reason = f", whose targets are {loss.targets!r}" if isinstance(loss, Loss | JointLoss) else ""
-    raise ValueError(
-        f"loss must be one of {tuple(names)} or a loss object for such targets, not {loss!r}"
-        f"{reason}."
-    )
-
-
-def _is_one_row(X: Data) -> bool:
-    """scikit-learn hands a callable kernel each row as a vector, or as a sparse matrix."""
-    if sparse.issparse(X):
-        return X.ndim == 1 or X.shape[0] == 1
-    return isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "biuf"
+def _in_memory(values: Data) -> Data:
+    """Targets or weights, which are small beside X."""
+    return values.compute() if is_lazy(values) else values

@@ -20,8 +20,8 @@ from unimkl.solvers.methods import Options, accepted
 from unimkl.solvers.primal import ProximalNewton
 from unimkl.solvers.primal.batch import Batch
 
-_MANY = 16  # tasks, from which the set-up pays
-_FINAL = 0.5  # of tol, which the batch is asked for before the certificate judges
+_FEWEST_TASKS = 16  # from which a batch repays its set-up
+_TOL_SHARE = 0.5  # a batch aims below tol, since the certificate then judges each task afresh
 
 
 def batch_of(bank: Bank, tasks: Sequence[Setting], options: Options) -> Batch | None:
@@ -30,7 +30,7 @@ def batch_of(bank: Bank, tasks: Sequence[Setting], options: Options) -> Batch | 
     if isinstance(bank.parts[0], Nystroem):
         return None
     plain = options.method == "auto" and options.max_iter is None and first.covariates is None
-    if len(tasks) < _MANY or not plain or type(first.loss) is not Squared:
+    if len(tasks) < _FEWEST_TASKS or not plain or type(first.loss) is not Squared:
         return None
     weight = first.sample_weight
     alike = (np.array_equal(task.sample_weight, weight) for task in tasks)
@@ -48,9 +48,12 @@ def solve_together(
     w = np.zeros((len(tasks), len(batch.features)))
     theta = np.zeros((len(tasks), bank.M))
     for p, first in zip(*np.unique(exponents, return_index=True), strict=True):
-        ball, own = _ball(tasks[first].norm, bank.M), exponents == p
+        ball = _ball(tasks[first].norm, bank.M)
         assert ball is not None
-        w, found, _ = batch.solve(C * own, ball, _FINAL * options.tol, w, for_alpha=True)
+        own = exponents == p
+        w, found, _ = batch.solve(
+            np.where(own, C, 0.0), ball, _TOL_SHARE * options.tol, w, for_alpha=True
+        )
         theta[own] = found[own]
     alpha = batch.alpha(w, C)
     intercepts = batch.intercepts(batch.coefficients(alpha, theta))

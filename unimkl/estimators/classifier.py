@@ -12,9 +12,9 @@ from sklearn.utils import Tags, column_or_1d, compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
 from unimkl.arrays import Array, Data
-from unimkl.estimators.base import chosen_loss
+from unimkl.estimators.losses import chosen_loss, is_elementwise
 from unimkl.estimators.supervised import Supervised
-from unimkl.estimators.targets import Coding, Targets, checked_targets, is_elementwise
+from unimkl.estimators.targets import Coding, Targets, checked_targets
 from unimkl.losses import (
     CrammerSinger,
     Hinge,

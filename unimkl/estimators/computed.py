@@ -12,9 +12,9 @@ from unimkl.banks import Bank, LearntKernel, kernel_bank, stored_bank
 from unimkl.banks.learnt import active_kernels
 from unimkl.banks.repair import check_repairable
 from unimkl.estimators.gaps import imputed_in_training
-from unimkl.estimators.sight import Sight
+from unimkl.estimators.training_set import TrainingSet
 from unimkl.frames import Frame, MissingValues, is_frame, native, table
-from unimkl.kernels import Gaussian, Kernel, Linear, spherical
+from unimkl.kernels import Gaussian, Kernel, spherical
 from unimkl.kernels.categorical import Vacant
 from unimkl.kernels.columns import Columns, Rows, check_table, parse, resolved
 from unimkl.kernels.linear import FAR
@@ -43,16 +43,16 @@ class Computed:
         return len(self.kernels)
 
     def trained(
-        self, sight: Sight, normalize: str | None, weight: Array, cache_size: float
+        self, data: TrainingSet, normalize: str | None, weight: Array, cache_size: float
     ) -> "tuple[Computed, Bank]":
         """The bank of the training rows, and this record with the means of views that some lack."""
         try:
-            return self, self.bank(sight.rows, normalize, weight, cache_size)
+            return self, self.bank(data.rows, normalize, weight, cache_size)
         except MissingValues:
             source = replace(
-                self, kernels=imputed_in_training(self.kernels, normalize, sight, weight)
+                self, kernels=imputed_in_training(self.kernels, normalize, data, weight)
             )
-        return source, source.bank(sight.rows, normalize, weight, cache_size)
+        return source, source.bank(data.rows, normalize, weight, cache_size)
 
     def bank(self, X: Data, normalize: str | None, weight: Array | None, cache_size: float) -> Bank:
         if self.repairs and not all(kernel.known_definite for kernel in self.kernels):
@@ -116,10 +116,6 @@ class StandardisedGaussian(Gaussian):
         return Gaussian(self.gamma).label
 
 
-def all_linear(kernels: list[Kernel]) -> bool:
-    return set(map(type, kernels)) == {Linear}
-
-
 def lie_far(bank: Bank, weight: Array) -> bool:
     """Whether some linear kernel of the bank may want its origin moved into the data."""
     share = weight / weight.sum()
@@ -143,7 +139,8 @@ def with_columns_chosen(kernels: list[Kernel], X: Data) -> list[Kernel]:
     check_table(X)
     selectors = {id(k.columns): k.columns for k in kernels if callable(k.columns)}
     choices = {key: resolved(X, selector) for key, selector in selectors.items()}
-    chosen, empty = list(kernels), []
+    chosen = list(kernels)
+    empty = []
     for m, kernel in enumerate(kernels):
         if id(kernel.columns) not in choices:
             continue
@@ -163,8 +160,8 @@ def _bank_with_repairs(
     kernels: list[Kernel], X: Data, normalize: str | None, weight: Array | None, cache_size: float
 ) -> Bank:
     """A user's kernels become matrices, and join the bank of the others."""
-    doubted = np.array([not kernel.known_definite for kernel in kernels])
-    users, others = ([kernels[m] for m in np.flatnonzero(mask)] for mask in (doubted, ~doubted))
+    users = [kernel for kernel in kernels if not kernel.known_definite]
+    others = [kernel for kernel in kernels if kernel.known_definite]
     check_repairable(X.shape[0])
     on_sphere = normalize == "spherical"
     bank = stored_bank(
@@ -179,4 +176,5 @@ def _bank_with_repairs(
         bank += kernel_bank(
             others, X, normalize=normalize, sample_weight=weight, cache_size=cache_size
         )
-    return bank.restricted(np.argsort(~doubted, kind="stable").argsort())
+    joined_order = np.argsort([kernel.known_definite for kernel in kernels], kind="stable")
+    return bank.restricted(joined_order.argsort())

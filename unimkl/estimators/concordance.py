@@ -17,8 +17,10 @@ def concordance(y: Array, risk: Array, weight: Array) -> float:
     time, event = y.T
     order = np.lexsort((event, -time))
     ranked = np.sort(risk)
-    ends = ranked.searchsorted(risk - _TIED), ranked.searchsorted(risk + _TIED, side="right")
-    arrays = time, event, weight, ranked.searchsorted(risk), *ends
+    rank = ranked.searchsorted(risk)
+    below = ranked.searchsorted(risk - _TIED)
+    through = ranked.searchsorted(risk + _TIED, side="right")
+    arrays = time, event, weight, rank, below, through
     agreeing, comparable = _pairs(*(values[order] for values in arrays))
     if not comparable:
         raise ValueError("Concordance needs an event that some other subject has outlived.")

@@ -12,7 +12,8 @@ from unimkl.kernels import Gaussian, Kernel
 from unimkl.kernels.columns import Columns, Rows, check_table, places_of
 from unimkl.kernels.training import moments
 
-_FACTORS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)  # of the gamma SVC takes for standardised data
+# Multiples of the gamma that SVC takes for standardised data.
+_GAMMA_MULTIPLES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4)
 
 
 class EncodedGaussian(StandardisedGaussian):
@@ -47,7 +48,8 @@ class EncodedGaussian(StandardisedGaussian):
 def default_kernels(X: Data, weight: Array, covariates: Indices | None) -> list[Kernel]:
     """They leave out the covariates. Each name in the top level of a MultiIndex is a view."""
     used = np.ones(X.shape[1], dtype=bool)
-    used[[] if covariates is None else covariates] = False
+    if covariates is not None:
+        used[covariates] = False
     if not used.any():
         raise ValueError(
             f"covariates takes every column of X (n_features={len(used)}), which leaves "
@@ -55,9 +57,10 @@ def default_kernels(X: Data, weight: Array, covariates: Indices | None) -> list[
         )
     if is_frame(X):
         return _on_frame(Frame(X), weight, used)
-    variance = moments(X, weight).variance * used
+    variance = np.where(used, moments(X, weight).variance, 0.0)
     factors = _inverse_deviations(variance).tobytes()
-    return [StandardisedGaussian(f / max(int((variance > 0).sum()), 1), factors) for f in _FACTORS]
+    varying = max(int((variance > 0).sum()), 1)
+    return [StandardisedGaussian(multiple / varying, factors) for multiple in _GAMMA_MULTIPLES]
 
 
 def _on_frame(X: Frame, weight: Array, used: Array) -> list[Kernel]:
@@ -82,13 +85,13 @@ def _on_view(X: Frame, weight: Array, places: Indices, kinds: list[str], view: s
     variance = moments(encoding(X, places), weight).variance
     measured, indicated = np.split(variance, [len(encoding.means)])
     factors = np.append(_inverse_deviations(measured), np.ones(len(indicated))).tobytes()
-    spread = np.count_nonzero(measured) + indicated.sum() or 1.0
+    total_variance = (np.count_nonzero(measured) + indicated.sum()) or 1.0
     prefix = f"{view}: " if view else ""
     return [
         EncodedGaussian(
             gamma, factors, encoding, columns=columns, name=prefix + Gaussian(gamma).label
         )
-        for gamma in np.divide(_FACTORS, spread).tolist()
+        for gamma in np.divide(_GAMMA_MULTIPLES, total_variance).tolist()
     ]
 
 

@@ -86,7 +86,9 @@ class Encoding(Parametrised):
 def kinds_of(X: Frame, used: Array) -> list[str]:
     """What each `used` column holds. Text that is all numbers or ISO dates counts as those."""
     kinds = [NUMBER] * X.shape[1]
-    for place in filter(used.__getitem__, X.other_than_numbers):
+    for place in X.other_than_numbers:
+        if not used[place]:
+            continue
         column = one_column(X, place)
         given = column[~is_missing(column)]
         kinds[place] = CATEGORY if X.is_categorical(place) else _kind(given, X.names[place])
@@ -108,8 +110,8 @@ def _kind(given: Array, name: object) -> str:
     words = [entry for entry in distinct if not _is_number(entry)]
     if not words:
         return NUMBER
-    with suppress(TypeError, ValueError):
-        if len(words) == len(distinct):
+    if len(words) == len(distinct):
+        with suppress(TypeError, ValueError):
             _seconds(given)
             return DATE
     if len(words) < (1 - _MOSTLY) * len(distinct):
@@ -126,8 +128,8 @@ def _kind(given: Array, name: object) -> str:
 
 
 def _is_number(entry: object) -> bool:
-    with suppress(ValueError):
-        if isinstance(entry, str | bytes):
+    if isinstance(entry, str | bytes):
+        with suppress(ValueError):
             float(entry)
             return True
     return isinstance(entry, Number | np.bool_) and not isinstance(entry, np.timedelta64)
@@ -140,7 +142,8 @@ def _read(X: Data, places: Indices, kinds: Sequence[str]) -> tuple[Array, list[L
         block = block.toarray() if sparse.issparse(block) else block
         if block.dtype.kind in "biuf" and not np.isinf(block).any():
             return block.astype(float, copy=False), []
-    values, texts = [np.empty((X.shape[0], 0))], []
+    values = [np.empty((X.shape[0], 0))]
+    texts = []
     for place, kind in zip(places.tolist(), kinds, strict=True):
         column = one_column(X, place)
         if kind == CATEGORY:

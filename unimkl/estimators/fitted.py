@@ -130,14 +130,21 @@ class Fitted:
         """Each kernel's part of `outputs`: (rows, M), or (rows, M, tasks)."""
         return self.coding.shaped(self.coding.scaled(self.parts(rows)) + self.shifts)
 
+    def between(self, X: Data, Z: Data, theta: Array) -> Array:
+        """The computed kernel with these weights, between two sets of checked rows."""
+        weights = theta * self.scales
+        return self.despite_gaps(lambda model: cast(Computed, model.source).matrix(weights, X, Z))
+
     def against_training(self, rows: Data, theta: Array) -> Array:
         """The kernel with these weights, between checked rows and the training rows."""
         weights = theta * self.scales
         ranges = {m: basis for m, basis in (self.ranges or {}).items() if weights[m]}
-        sound = np.where(np.isin(np.arange(len(weights)), list(ranges)), 0.0, weights)
-        total = self.despite_gaps(lambda model: model._against_training(rows, sound))
+        unrepaired = weights.copy()
+        unrepaired[list(ranges)] = 0.0
+        total = self.despite_gaps(lambda model: model._against_training(rows, unrepaired))
         for m, basis in ranges.items():
-            alone = weights * np.eye(1, len(weights), m)[0]
+            alone = np.zeros_like(weights)
+            alone[m] = weights[m]
             given = self.despite_gaps(partial(Fitted._against_training, rows=rows, weights=alone))
             total += given @ basis @ basis.T
         return total
@@ -166,8 +173,9 @@ class Fitted:
     @cached_property
     def is_linear(self) -> bool:
         source = self.source
-        plain = isinstance(source, Computed) and source.normalize != "spherical"
-        return plain and all(map(is_linear, cast(Computed, source).kernels))
+        if not isinstance(source, Computed) or source.normalize == "spherical":
+            return False
+        return all(map(is_linear, source.kernels))
 
     @cached_property
     def hyperplane(self) -> Hyperplane:
@@ -187,9 +195,10 @@ class Fitted:
         solutions = self.solutions
         if self.errors is not None:
             solutions = [replace(own, alpha=own.alpha[:0].copy()) for own in solutions]
-        training = self.training and cast(Computed, self.source).support(
-            largest_weights(solutions), self.training.rows
-        )
+        training = self.training
+        if training is not None:
+            source = cast(Computed, self.source)
+            training = source.support(largest_weights(solutions), training.rows)
         return replace(self, names=list(self.names), solutions=solutions, training=training)
 
     def check(self) -> None:
@@ -236,7 +245,7 @@ class Fitted:
 
     def _against_training(self, rows: Data, weights: Array) -> Array:
         if isinstance(self.source, Precomputed):
-            return self.source.matrix(weights, rows, None)
+            return self.source.matrix(weights, rows)
         training = self.support if self.coef is None else self.training
         if training is None or training.count != len(self.solutions[0].alpha):
             raise ValueError(

@@ -8,20 +8,19 @@ from sklearn.metrics import check_scoring
 
 from unimkl.arrays import TINY, Array, Data
 from unimkl.estimators.fitted import Fitted
-from unimkl.estimators.folds import GridSearch, solve_in_time
+from unimkl.estimators.folds import GridSearch, Scores, solve_in_time
 from unimkl.estimators.posed import Posed
 from unimkl.estimators.scoring import checked_score, target_scores
 from unimkl.problem import Problem
 from unimkl.solution import Solution
 from unimkl.solvers.methods import Options, Outcome
-from unimkl.solvers.path import walk
 from unimkl.spans import check_suited, held_out, predictions
 
-_ROUGH = 3e-3  # a gap whose effect on the predictions is below that of the approximation
-# A prediction that moves by `_FAR` deviations of the target is doubted, for up to `_MOST_DOUBTED`
-# of the rows. These are dealt among `_REFITS` fits, so that each keeps 95% of the rows.
-_FAR = 0.5
-_MOST_DOUBTED = 0.1
+_SCORING_GAP = 3e-3  # a gap whose effect on the predictions is below that of the approximation
+# A prediction that moves by `_LARGE_MOVE` deviations of the target is found again by refitting, for
+# up to `_MOST_REFITTED` of the rows. These are shared among `_REFITS` fits, so each keeps 95%.
+_LARGE_MOVE = 0.5
+_MOST_REFITTED = 0.1
 _REFITS = 2
 
 
@@ -39,11 +38,11 @@ class _HeldOut(Fitted):
         return self.values
 
 
-def scores_without_folds(search: GridSearch, posed: Posed) -> list[float] | list[Array]:
+def scores_without_folds(search: GridSearch, posed: Posed) -> Scores:
     """The score of each point of the grid, or its score on each target."""
-    estimator, sample = search.estimator, search.sample
+    estimator = search.estimator
     options = estimator._options()
-    options = replace(options, tol=max(options.tol, _ROUGH))
+    options = replace(options, tol=max(options.tol, _SCORING_GAP))
     paths = [
         _path(search, task.on(posed.bank), options, 1 / len(posed.tasks)) for task in posed.tasks
     ]
@@ -58,10 +57,10 @@ def scores_without_folds(search: GridSearch, posed: Posed) -> list[float] | list
         if search.per_target:
             decisions = record.decoded(record.values).reshape(posed.bank.n, -1)
             scores.append(
-                target_scores(estimator, search.scoring, posed.coding, *sample, decisions)
+                target_scores(estimator, search.scoring, posed.coding, *search.sample, decisions)
             )
         else:
-            scores.append(checked_score(scorer, model, *sample))
+            scores.append(checked_score(scorer, model, *search.sample))
     return scores
 
 
@@ -80,10 +79,7 @@ def _path(
         values[id(outcome.solution)] = found
         return outcome
 
-    path = walk(problem, search.Cs, search.ps, None, solve)
-    _, fixed_norm = next(iter(path))
-    solutions = [path[point["C"], point.get("p", fixed_norm)] for point in search.grid]
-    return [(solution, values[id(solution)]) for solution in solutions]
+    return [(solution, values[id(solution)]) for solution in search.solutions(problem, solve)]
 
 
 def _with_refits(problem: Problem, outcome: Outcome, found: Array, options: Options) -> Array:
@@ -95,9 +91,9 @@ def _with_refits(problem: Problem, outcome: Outcome, found: Array, options: Opti
     fitted = predictions(problem, outcome.solution, outcome.products)
     sizes = problem.targets.reshape(len(fitted), -1).std(axis=1, keepdims=True) + TINY
     moved = (np.abs(problem.by_task(found) - fitted) / sizes).max(axis=0)
-    doubted = np.argsort(-moved)[: int(_MOST_DOUBTED * problem.n)]
-    doubted = doubted[moved[doubted] > _FAR]
-    for rows in (doubted[k::_REFITS] for k in range(min(_REFITS, len(doubted)))):
+    furthest = np.argsort(-moved)[: int(_MOST_REFITTED * problem.n)]
+    furthest = furthest[moved[furthest] > _LARGE_MOVE]
+    for rows in (furthest[k::_REFITS] for k in range(min(_REFITS, len(furthest)))):
         weight = problem.sample_weight.copy()
         weight[rows] = 0
         without = problem.replace(sample_weight=weight)

@@ -1,7 +1,7 @@
 """Scoring a grid of C and p on one fold, along a warm-started path."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product, takewhile
@@ -23,6 +23,9 @@ from unimkl.runtime.bars import count_share
 from unimkl.solution import Solution, Status
 from unimkl.solvers.methods import Options, Outcome, continued, warn_if_short
 from unimkl.solvers.path import walk
+
+Fold = tuple[Indices, Indices]  # the training and the held-out rows, as splitters give them
+Scores = list[float] | list[Array]  # for each point of a grid: one score, or one for each target
 
 
 class Sample(NamedTuple):
@@ -56,7 +59,15 @@ class GridSearch:
             return [{"C": C} for C in self.Cs]
         return [{"C": C, "p": p} for C, p in product(self.Cs, self.ps)]
 
-    def scores(self, fold: tuple[Indices, Indices]) -> list[float] | list[Array]:
+    def solutions(
+        self, problem: Problem, solve: Callable[[Problem, Outcome | None], Outcome]
+    ) -> list[Solution]:
+        """One for each point of the grid, in its order. They are found along a path."""
+        path = walk(problem, self.Cs, self.ps, None, solve)
+        _, fixed_norm = next(iter(path))  # the key of a norm that is not searched over
+        return [path[point["C"], point.get("p", fixed_norm)] for point in self.grid]
+
+    def scores(self, fold: Fold) -> Scores:
         """The held-out score of each point of the grid, or its score on each target."""
         training, held_out = map(self.sample.take, fold)
         posed = self.estimator._pose(*training)
@@ -68,11 +79,9 @@ class GridSearch:
 
     def _models(self, posed: Posed) -> Iterator[BaseMKL]:
         solve = partial(solve_in_time, self.estimator._options(), 1 / len(posed.tasks))
-        paths = [walk(task.on(posed.bank), self.Cs, self.ps, None, solve) for task in posed.tasks]
-        _, fixed_norm = next(iter(paths[0]))  # the key of a norm that is not searched over
-        for point in self.grid:
-            key = point["C"], point.get("p", fixed_norm)
-            yield self._model(posed, [path[key] for path in paths]).set_params(**point)
+        paths = [self.solutions(task.on(posed.bank), solve) for task in posed.tasks]
+        for k, point in enumerate(self.grid):
+            yield self._model(posed, [path[k] for path in paths]).set_params(**point)
 
     def _model(self, posed: Posed, solutions: list[Solution]) -> BaseMKL:
         model = copy.copy(self.estimator)
@@ -108,8 +117,13 @@ class GridSearch:
 def _back_and_forth(grid: list[dict[str, float]]) -> list[int]:
     """An order in which each point follows a neighbour."""
     rows = {C: row for row, C in enumerate(sorted({point["C"] for point in grid}))}
-    keys = [(rows[point["C"]], point.get("p", 0) * (-1) ** rows[point["C"]]) for point in grid]
-    return sorted(range(len(grid)), key=keys.__getitem__)
+
+    def place(k: int) -> tuple[int, float]:
+        row = rows[grid[k]["C"]]
+        p = grid[k].get("p", 0)
+        return row, -p if row % 2 else p
+
+    return sorted(range(len(grid)), key=place)
 
 
 def solve_in_time(

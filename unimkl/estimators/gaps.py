@@ -7,7 +7,7 @@ import numpy as np
 from unimkl.arrays import Array, Data
 from unimkl.banks.landmarks import sketch
 from unimkl.banks.nystroem import row_shards
-from unimkl.estimators.sight import Sight
+from unimkl.estimators.training_set import TrainingSet
 from unimkl.frames import table
 from unimkl.kernels import FeatureKernel, Kernel, spherical
 from unimkl.kernels.columns import Rows
@@ -20,20 +20,21 @@ _EXPLAINED = 1e-10  # of a row's diagonal entry: with less left over, it earns n
 
 
 def imputed_in_training(
-    kernels: Sequence[Kernel], normalize: str | None, sight: Sight, weight: Array
+    kernels: Sequence[Kernel], normalize: str | None, data: TrainingSet, weight: Array
 ) -> list[Kernel]:
     """The kernels, with `MeanImputed` around each whose view some training row lacks."""
-    sample, weight = table(sight.sample), sight.weights_of_sample(weight)
+    sample = table(data.sample)
+    weight = data.weights_of_sample(weight)
     used = [spherical(kernel) if normalize == "spherical" else kernel for kernel in kernels]
     readers = list({kernel.source(): kernel for kernel in used}.values())
-    lacked = np.any(row_shards(sight.rows).each(_lacked, readers), axis=0)
+    lacked = np.any(row_shards(data.rows).each(_lacked, readers), axis=0)
     observed: dict[Hashable, tuple[Rows, Array]] = {}
     for kernel, is_lacked in in_time(list(zip(readers, lacked, strict=True))):
         A, own = read_observed(kernel, sample, weight)  # which refuses scattered gaps
         if is_lacked:
             observed[kernel.source()] = A.copy(), own / own.sum()
     return [
-        _around(inner, *observed[inner.source()], sight.rank, sight.seed)
+        _mean_imputed(inner, *observed[inner.source()], data.rank, data.seed)
         if inner.source() in observed
         else kernel
         for kernel, inner in zip(kernels, used, strict=True)
@@ -52,12 +53,12 @@ def imputed_on_support(
     for m, kernel in kernels.items():
         if not (isinstance(kernel, MeanImputed) or prepares_its_own(kernel)):
             A = support.read_by(m, kernel)
-            imputed[m] = around = _around(kernel, A, share if share.ndim == 1 else share[m])
-            prepared[m] = around.extended(A, np.ones(support.count, dtype=bool))
+            imputed[m] = wrapped = _mean_imputed(kernel, A, share if share.ndim == 1 else share[m])
+            prepared[m] = wrapped.extended(A, np.ones(support.count, dtype=bool))
     return imputed, Support(support.count, support.rows, prepared)
 
 
-def _around(
+def _mean_imputed(
     kernel: Kernel, A: Rows, share: Array, rank: int | None = None, seed: int = 0
 ) -> MeanImputed:
     """The mean is one row of explicit features. With a `rank`, it is projected on landmarks."""

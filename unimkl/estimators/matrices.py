@@ -33,7 +33,7 @@ def mean_distances(stack: KernelStack, present: Array | None, share: Array) -> A
                 f"Matrix {m} is not 0 on its diagonal, so it holds no distances. For similarities, "
                 "use KernelStack itself and indefinite='repair'."
             )
-        own = share_of(has, share, m)
+        own = _share_of(has, share, m)
         means[m] = own @ D @ own
     return np.where(means > TINY, means * stack.widths, 1.0)
 
@@ -46,7 +46,7 @@ def filled(K: Array, m: int, present: Array | None, share: Array, mean: Array | 
     has = np.ones(K.shape[1], dtype=bool) if present is None else present[m]
     if has.all() and not np.isnan(K[:, 0]).any():
         return K
-    own = share_of(has, share, m)
+    own = _share_of(has, share, m)
     K = K.astype(float)
     lacks = np.isnan(K[:, has]).all(axis=1)
     K[:, ~has] = (K[:, has] @ own)[:, None]
@@ -54,7 +54,7 @@ def filled(K: Array, m: int, present: Array | None, share: Array, mean: Array | 
     return K
 
 
-def share_of(has: Array, share: Array, m: int) -> Array:
+def _share_of(has: Array, share: Array, m: int) -> Array:
     if not share[has].any():
         raise ValueError(f"kernel {m} has non-finite entries (NaN) for every training subject.")
     return share[has] / share[has].sum()

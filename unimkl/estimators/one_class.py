@@ -8,7 +8,8 @@ from sklearn.base import OutlierMixin
 from unimkl.arguments import instance
 from unimkl.arrays import Array, Data
 from unimkl.certificate import gap_floor
-from unimkl.estimators.base import BaseMKL, chosen_loss
+from unimkl.estimators.base import BaseMKL
+from unimkl.estimators.losses import chosen_loss
 from unimkl.estimators.targets import Coding, Targets
 from unimkl.estimators.tasks import Setting
 from unimkl.losses import JointLoss, Loss, OneClass

@@ -11,8 +11,8 @@ from unimkl.banks.normalisation import normalised
 from unimkl.banks.precomputed import conjugated
 from unimkl.banks.repair import MOST_REPAIRED
 from unimkl.estimators.matrices import filled, mean_distances, presence
-from unimkl.estimators.sight import Sight
 from unimkl.estimators.stack import KernelStack, as_stack
+from unimkl.estimators.training_set import TrainingSet
 from unimkl.labels import Labels, find
 from unimkl.runtime import in_time
 
@@ -22,8 +22,10 @@ class Precomputed:
     """What a model remembers of its training stack. It keeps no matrix.
 
     Attributes:
-        M, names: The number of kernels, and their names if they had any.
-        n, width: The numbers of training examples, and of columns in the stack they came from.
+        M: The number of kernels.
+        names: Their names, if they had any.
+        n: The number of training examples.
+        width: The number of columns in the stack that they came from.
         rows: The examples' places in that stack, or None if they were all of it.
         reordered: Whether they were all of it, but in another order.
         diagonals: k_m(x, x) for each example, if the normalisation is spherical.
@@ -32,8 +34,8 @@ class Precomputed:
         repairs: Whether indefinite matrices lose their negative eigenvalues.
         widths: If the kernels come from distances, the mean of each among the examples.
         present: For each kernel, the examples that have its view, unless all have all.
-        share, means: The examples' weights, which sum to 1, and each kernel's mean row under them.
-            Older models have neither.
+        share: The examples' weights, which sum to 1. Older models have none.
+        means: Each kernel's mean row under those weights. Older models have none.
     """
 
     M: int
@@ -60,7 +62,8 @@ class Precomputed:
                 "does, wrap the square kernels in a KernelStack."
             )
         n, width = stack.shape
-        share, present = weight / weight.sum(), presence(stack)
+        share = weight / weight.sum()
+        present = presence(stack)
         from_distances = stack.widths is not None
         spherical = spherical and not from_distances  # whose diagonal is 1 already
         return cls(
@@ -80,10 +83,10 @@ class Precomputed:
         )
 
     def trained(
-        self, sight: Sight, normalize: str | None, weight: Array, cache_size: float
+        self, data: TrainingSet, normalize: str | None, weight: Array, cache_size: float
     ) -> "tuple[Precomputed, Bank]":
         """The bank of the training rows, and this record with their means."""
-        bank = self.bank(sight.rows, None, None, cache_size)
+        bank = self.bank(data.rows, None, None, cache_size)
         products = bank.products(weight[None] / weight.sum())
         means = products.lift(0, products.basis(0, np.arange(self.n)))
         return replace(self, means=means), normalised(bank, normalize, weight, means)
@@ -111,7 +114,8 @@ class Precomputed:
         self, stack: KernelStack, normalize: str | None, weight: Array | None, cache_size: float
     ) -> Bank:
         columns = self._columns(stack)
-        grams, diagonals = stack.grams, self.diagonals
+        grams = stack.grams
+        diagonals = self.diagonals
         if self.repairs or self.widths is not None or self.present is not None:
             grams = list(in_time(replace(self, means=None).matrices(stack, np.arange(self.M))))
             diagonals = None
@@ -129,7 +133,7 @@ class Precomputed:
     def learnt(self, weights: Array, support: Indices) -> "WeightedStack":
         return WeightedStack(self, weights, support)
 
-    def matrix(self, weights: Array, stack: KernelStack, Z: None) -> Array:
+    def matrix(self, weights: Array, stack: KernelStack) -> Array:
         """Σ_m weights[m] K_m, between the stack's rows and the training examples."""
         total = np.zeros((len(stack), self.n))
         active = np.flatnonzero(weights)
@@ -170,7 +174,7 @@ class Precomputed:
             if self.labels == stack.column_labels:
                 return None
             if (
-                (self.rows is not None)
+                self.rows is not None
                 and self.width == stack.shape[1]
                 and self.labels == [stack.column_labels[row] for row in self.rows]
             ):

@@ -8,10 +8,10 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from unimkl.arrays import Array, Data
-from unimkl.estimators.base import chosen_loss
+from unimkl.estimators.losses import chosen_loss, is_elementwise
 from unimkl.estimators.scaling import location_and_scale, takes_standardised
 from unimkl.estimators.supervised import Supervised
-from unimkl.estimators.targets import Coding, Targets, is_elementwise, real_targets
+from unimkl.estimators.targets import Coding, Targets, real_targets
 from unimkl.losses import EpsilonInsensitive, Huber, JointLoss, Loss, Poisson, Quantile, Squared
 from unimkl.parameters import has_formula_of
 

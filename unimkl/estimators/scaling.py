@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from unimkl.arrays import Array
-from unimkl.estimators.targets import is_elementwise
+from unimkl.estimators.losses import is_elementwise
 from unimkl.fits.unpenalised import Unpenalised
 from unimkl.losses import JointLoss, Loss
 
@@ -13,12 +13,12 @@ from unimkl.losses import JointLoss, Loss
 # is nearly six standard deviations, so clean data keep their plain mean and deviation.
 _BULK = 0.85
 _FENCE = 4
-_ROUNDS = 20  # of regression on the covariates: a scale needs few digits, and clean data need one
+_HUBER_ROUNDS = 20  # on the covariates: a scale needs few digits, and clean data need one round
 # Where the covariates explain nearly all of a target, what is left may be rounding. So the unit
 # is at least this share of the target's own.
 _LEAST_SHARE = 1e-4
-_TARGETS = np.array([-2.0, 0.5, 3.0])  # typical standardised ones, at which a loss is tried
-_RESIDUALS = np.array([[-0.25], [0.25]])
+_TRIAL_TARGETS = np.array([-2.0, 0.5, 3.0])  # typical standardised ones, at which a loss is tried
+_TRIAL_RESIDUALS = np.array([[-0.25], [0.25]])
 
 
 def location_and_scale(
@@ -43,7 +43,9 @@ def takes_standardised(loss: Loss | JointLoss) -> bool:
     """
     if not is_elementwise(loss):
         return False
-    rises = loss(_TARGETS + _RESIDUALS, _TARGETS) - loss(_TARGETS, _TARGETS)
+    rises = loss(_TRIAL_TARGETS + _TRIAL_RESIDUALS, _TRIAL_TARGETS) - loss(
+        _TRIAL_TARGETS, _TRIAL_TARGETS
+    )
     return bool(np.isfinite(rises).all() and (rises.min() >= 0 or np.allclose(rises, rises[:, :1])))
 
 
@@ -60,7 +62,7 @@ def _residuals(y: Array, weight: Array, Z: Array) -> Array:
     """Those of Huber's regression on Z, by repeated least squares on the fenced residuals."""
     root = np.sqrt(weight)
     least_squares = np.linalg.pinv(Z * root[:, None]) * root
-    for _ in range(_ROUNDS):
+    for _ in range(_HUBER_ROUNDS):
         y = y - Z @ (least_squares @ _fenced(y, weight))
     return y
 

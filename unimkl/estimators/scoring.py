@@ -61,14 +61,16 @@ def target_scores(
 ) -> Array:
     """A score for each column of the decision `values`. A class is scored against the rest."""
     y = checked_targets(y, len(values)).reshape(len(values), -1)
-    kind: Callable[[Array], BaseEstimator] = _Predictions
+    kind: Callable[[Array], BaseEstimator] = _RegressorStandIn
     if is_classifier(estimator):
-        kind = partial(_Decisions, probabilistic=hasattr(estimator, "predict_proba"))
+        kind = partial(_ClassifierStandIn, probabilistic=hasattr(estimator, "predict_proba"))
         if coding.indicator is None and coding.classes is not None:
             y = y == coding.classes[-values.shape[1] :]
         y = y.astype(int)
     else:
-        y, values = y.astype(float), np.exp(values) if coding.logarithmic else values
+        y = y.astype(float)
+        if coding.logarithmic:
+            values = np.exp(values)
         if not callable(scoring) and scoring in _AT_ONCE:
             metric, sign = _AT_ONCE[scoring]
             return sign * metric(y, values, sample_weight=weight, multioutput="raw_values")
@@ -77,7 +79,7 @@ def target_scores(
     return np.array([checked_score(scorer, kind(own), X, target, weight) for own, target in pairs])
 
 
-class _Answers(BaseEstimator):
+class _StandIn(BaseEstimator):
     """Stands for one target's model before a scorer. It knows only the held-out rows."""
 
     def __init__(self, values: Array) -> None:
@@ -87,12 +89,12 @@ class _Answers(BaseEstimator):
         raise NotImplementedError("With per_target=True, a scorer can only ask for predictions.")
 
 
-class _Predictions(RegressorMixin, _Answers):
+class _RegressorStandIn(RegressorMixin, _StandIn):
     def predict(self, X: Data) -> Array:
         return self.values
 
 
-class _Decisions(ClassifierMixin, _Answers):
+class _ClassifierStandIn(ClassifierMixin, _StandIn):
     classes_ = np.arange(2)
 
     def __init__(self, values: Array, probabilistic: bool) -> None:

@@ -12,12 +12,12 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils.multiclass import check_classification_targets
 
 from unimkl.arguments import flag, number, row_weights
-from unimkl.arrays import Array, Data, Indices
+from unimkl.arrays import Array, Data
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.classifier import Classification, MKLClassifier
 from unimkl.estimators.fitted import GridScores
 from unimkl.estimators.foldless import scores_without_folds
-from unimkl.estimators.folds import GridSearch, Sample
+from unimkl.estimators.folds import Fold, GridSearch, Sample, Scores
 from unimkl.estimators.posed import Posed
 from unimkl.estimators.regressor import MKLRegressor, Regression
 from unimkl.estimators.scoring import Scorer
@@ -49,7 +49,7 @@ class Selection(BaseMKL):
 
     Cs: Sequence[float] = (0.01, 0.1, 1.0, 10.0, 100.0)
     ps: Sequence[float] = (1.0, 4 / 3, 2.0, 4.0, np.inf)
-    cv: int | str | BaseCrossValidator | Iterable[tuple[Indices, Indices]] | None = 5
+    cv: int | str | BaseCrossValidator | Iterable[Fold] | None = 5
     scoring: str | Scorer | None = None
     per_target: bool = False
 
@@ -88,13 +88,13 @@ class Selection(BaseMKL):
 
     def _search_of(
         self, X: Data, y: Data, weight: Data, groups: Data
-    ) -> tuple[GridSearch, list[tuple[Indices, Indices]]]:
+    ) -> tuple[GridSearch, list[Fold]]:
         if is_lazy(X):
             raise ValueError(
                 "Cross-validation needs X in memory or memory-mapped. Tune on a sample of a Dask "
                 "collection, and fit all of it with the plain estimator."
             )
-        self._check_rows(X, self._given_kernels())
+        self._recipe().check_size(X)
         Cs = _axis("Cs", self.Cs, 0, "()")
         ps = _axis("ps", self.ps, 1, "[]") if self.norm is None else None
         if isinstance(self.scoring, list | tuple | set | dict):
@@ -108,13 +108,11 @@ class Selection(BaseMKL):
         quiet = self._plain_estimator().set_params(verbose=False)
         return GridSearch(quiet, self.scoring, Cs, ps, sample, bool(self.per_target)), folds
 
-    def _split(
-        self, X: Data, y: Data, weight: Data, groups: Data
-    ) -> tuple[Sample, list[tuple[Indices, Indices]]]:
+    def _split(self, X: Data, y: Data, weight: Data, groups: Data) -> tuple[Sample, list[Fold]]:
         """The checked data, and the training and held-out rows of each fold, if there are folds."""
         if isinstance(self.cv, str):
             _check_foldless(self.cv, groups)
-        rows, _ = self._training_rows(X)
+        rows, _ = self._recipe().checked_rows(X)
         labelled = rows if self._precomputed else X
         y, weight, groups = in_order_of(labelled, y=y, sample_weight=weight, groups=groups)
         labels = checked_targets(y, rows.shape[0])
@@ -145,11 +143,13 @@ class Selection(BaseMKL):
 
     @property
     def best_params_(self) -> dict[str, float | Array]:
-        return {name: _plainly(value) for name, value in self._search.best_parameters.items()}
+        return {
+            name: _float_if_scalar(value) for name, value in self._search.best_parameters.items()
+        }
 
     @property
     def best_score_(self) -> float | Array:
-        return _plainly(np.nanmax(self._search.scores.mean(axis=0), axis=0))
+        return _float_if_scalar(np.nanmax(self._search.scores.mean(axis=0), axis=0))
 
     @property
     def C_(self) -> float | Array:
@@ -200,7 +200,7 @@ def _check_foldless(cv: str, groups: Data) -> None:
         )
 
 
-def _on_folds(search: GridSearch, folds: list[tuple[Indices, Indices]], n_jobs: int | None) -> list:
+def _on_folds(search: GridSearch, folds: list[Fold], n_jobs: int | None) -> list[Scores]:
     each = []
     for found in as_they_come(GridSearch.scores, search, folds, n_jobs):
         each.append(found)
@@ -208,7 +208,7 @@ def _on_folds(search: GridSearch, folds: list[tuple[Indices, Indices]], n_jobs: 
     return each
 
 
-def _checked(search: GridSearch, each: list) -> GridScores:
+def _checked(search: GridSearch, each: list[Scores]) -> GridScores:
     scores = np.array(each)
     if np.isnan(scores.mean(axis=0)).all(axis=0).any():
         raise ValueError("Every mean score is NaN: the score is undefined on some fold.")
@@ -221,7 +221,7 @@ def _at_best(posed: Posed, search: GridScores) -> Posed:
     return replace(posed, tasks=tasks)
 
 
-def _plainly(values: Array) -> float | Array:
+def _float_if_scalar(values: Array) -> float | Array:
     return values if np.ndim(values) else float(values)
 
 

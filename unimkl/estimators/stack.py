@@ -46,11 +46,12 @@ class KernelStack:
         self, grams: Data, names: Sequence[str] | None = None, *, diagonals: ArrayLike | None = None
     ) -> None:
         if isinstance(grams, Mapping):
-            grams, names = list(grams.values()), list(grams) if names is None else names
+            names = list(grams) if names is None else names
+            grams = list(grams.values())
         if isinstance(grams, list | tuple):
             given = matrices(grams)
             self.grams: list[Array] | Array = _checked([np.asarray(gram) for gram in given.values])
-            _, self.row_labels, self.column_labels, self.shuffled = given
+            self._label_as(given)
         else:
             self.grams = np.asarray(grams)
             if self.grams.ndim != 3:
@@ -98,7 +99,8 @@ class KernelStack:
                 )
             widths.append(known.mean() if known.any() else 1.0)
             kernels.append(np.exp(np.maximum(D, 0) / -widths[-1]))
-        stack.grams, stack.widths = kernels, np.array(widths)
+        stack.grams = kernels
+        stack.widths = np.array(widths)
         return stack
 
     def __len__(self) -> int:
@@ -132,7 +134,7 @@ class KernelStack:
         given = Matrices(list(self.grams), self.row_labels, self.column_labels, self.shuffled)
         other = copy.copy(self)
         ordered = given.symmetric()
-        _, other.row_labels, other.column_labels, other.shuffled = ordered
+        other._label_as(ordered)
         if ordered.values is not given.values:  # otherwise one array stays one array
             other.grams = ordered.values
         return other
@@ -146,6 +148,11 @@ class KernelStack:
         """Kernel m on the selected rows and the given columns; a view if that is all of it."""
         gram = self.grams[m] if self.rows is None else self.grams[m][self.rows]
         return gram if columns is None else gram.take(columns, axis=1)
+
+    def _label_as(self, given: Matrices) -> None:
+        self.row_labels = given.rows
+        self.column_labels = given.columns
+        self.shuffled = given.shuffled
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array([self.matrix(m) for m in range(self.M)], dtype=dtype)

@@ -9,7 +9,8 @@ import numpy as np
 from unimkl.arguments import flag, positive
 from unimkl.arrays import Array
 from unimkl.estimators.base import BaseMKL
-from unimkl.estimators.targets import Targets, is_elementwise
+from unimkl.estimators.losses import is_elementwise
+from unimkl.estimators.targets import Targets
 from unimkl.estimators.tasks import Setting
 from unimkl.losses import JointLoss, Loss
 from unimkl.norms import Regulariser

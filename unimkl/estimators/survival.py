@@ -67,7 +67,7 @@ class MKLSurvival(BaseMKL):
         """Harrell's concordance index: 0.5 for a guess, and 1 if every pair is in order."""
         risk = np.asarray(self.predict(X))
         y, sample_weight = self._aligned(X, y, sample_weight)
-        return concordance(outcomes(y, len(risk)), risk, row_weights(sample_weight, len(risk)))
+        return concordance(_outcomes(y, len(risk)), risk, row_weights(sample_weight, len(risk)))
 
     @property
     def event_times_(self) -> Array:
@@ -83,10 +83,11 @@ class MKLSurvival(BaseMKL):
         return Cox()
 
     def _targets(self, y: Data, weight: Array, covariates: Array | None) -> Targets:
-        return Targets(outcomes(y, len(weight)), weight, Coding(is_vector=True), None, covariates)
+        coding = Coding(is_vector=True)
+        return Targets(_outcomes(y, len(weight)), weight, coding, covariates=covariates)
 
     def _held_out_targets(self, y: Data, weight: Array) -> tuple[Array, Array]:
-        return outcomes(y, len(weight)), weight
+        return _outcomes(y, len(weight)), weight
 
     def _tasks(self, targets: Targets, loss: Loss | JointLoss, norm: Regulariser) -> list[Setting]:
         C = positive("C", self.C)
@@ -99,7 +100,7 @@ class MKLSurvival(BaseMKL):
         (f,) = predictions(problem, solution, None)
         time, event = problem.y.T
         sets = RiskSets.of(problem.y, problem.sample_weight)
-        times = np.unique(time[event * problem.sample_weight > 0])
+        times = np.unique(time[(event > 0) & (problem.sample_weight > 0)])
         return replace(coding, hazard=Hazard(times, sets.log_hazards(f[sets.members])))
 
     def __sklearn_tags__(self) -> Tags:
@@ -108,7 +109,7 @@ class MKLSurvival(BaseMKL):
         return tags
 
 
-def outcomes(y: Data, n: int) -> Array:
+def _outcomes(y: Data, n: int) -> Array:
     """The time and the event as two columns. A field or a column of booleans is the event."""
     if is_frame(y):
         frame = Frame(y)

@@ -1,14 +1,13 @@
 """Checked targets, as the solver sees them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from unimkl.arrays import Array, Data
 from unimkl.frames import Frame, is_frame
-from unimkl.losses import JointLoss, Loss
 
 
 class Hazard(NamedTuple):
@@ -24,6 +23,8 @@ class Coding:
 
     Attributes:
         is_vector: Whether there is one decision value for each row, and not one for each task.
+        unit: What 1 in f is worth in the decision values, for all tasks or for each.
+        origin: The decision value at f = 0, likewise.
         classes: A classifier's classes.
         indicator: The NumPy type of y, if it was a multilabel matrix of 0 and 1.
         competing: Whether f has a column for each class, of which only the differences count. If
@@ -64,11 +65,6 @@ class Targets(NamedTuple):
     coding: Coding
     task_weights: Array | None = None
     covariates: Array | None = None
-
-
-def is_elementwise(loss: Loss | JointLoss) -> TypeGuard[Loss]:
-    """Whether the loss compares each prediction with one entry of y, and with nothing else."""
-    return isinstance(loss, Loss) and loss.y_columns is None
 
 
 def checked_targets(y: Data, n: int) -> Array:

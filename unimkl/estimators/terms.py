@@ -26,7 +26,7 @@ class Term(NamedTuple):
         m, kernel, rows, coef = self
         if isinstance(kernel, MeanImputed):
             own, _, present = kernel.parts(rows)
-            yield from Term(m, kernel.kernel, own, coef * present).plain()
+            yield from Term(m, kernel.kernel, own, np.where(present, coef, 0.0)).plain()
             of_mean = np.outer(coef @ ~present, kernel.share)
             yield from Term(m, kernel.kernel, kernel.rows, of_mean).plain()
         elif isinstance(kernel, Spherical):
@@ -53,7 +53,8 @@ class Hyperplane(NamedTuple):
     @classmethod
     def of(cls, terms: Iterable[Term], M: int, tasks: int, like: Excerpt) -> "Hyperplane":
         """From the terms of linear kernels on a table `like` this."""
-        coef, shifts = np.zeros((like.shape[1], tasks)), np.zeros((M, tasks))
+        coef = np.zeros((like.shape[1], tasks))
+        shifts = np.zeros((M, tasks))
         for m, kernel, rows, own in terms:
             w = rows.T @ own.T
             np.add.at(coef, columns_read(kernel, like), w)

@@ -1,7 +1,5 @@
 """The learnt kernel as a scikit-learn transformer."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
@@ -9,13 +7,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _check_feature_names_in
 
 from unimkl.arrays import Array, Data
-from unimkl.estimators.attributes import FittedAttributes
+from unimkl.estimators.predicting import Predicting
 
 
-class Transforming(TransformerMixin, FittedAttributes):
-    if TYPE_CHECKING:
-
-        def _new_rows(self, X: Data) -> Data: ...
+class Transforming(TransformerMixin, Predicting):
+    """The methods of a transformer. They are absent if the estimator has a `rank`."""
 
     def transform(self, X: Data) -> Array:
         """The learnt kernel between the rows of X and the training rows.

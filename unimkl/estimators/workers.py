@@ -36,7 +36,7 @@ def as_they_come(
     parcel = _Parcel(shared)
     streams = get_active_backend()[0].supports_return_generator
     parallel = Parallel(n_jobs, return_as="generator" if streams else "list")
-    return parallel(delayed(_alone)(job, parcel, item, deadline()) for item in items)
+    return parallel(delayed(_on_one_thread)(job, parcel, item, deadline()) for item in items)
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class _Parcel(Generic[Shared]):
         return _LARGE
 
 
-def _alone(
+def _on_one_thread(
     job: Callable[[Shared, Item], Result], parcel: _Parcel[Shared], item: Item, end: Deadline
 ) -> Result:
     with threads(1), solving(), until(end):

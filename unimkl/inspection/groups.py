@@ -2,21 +2,30 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
+from typing import NamedTuple
 
 from unimkl.estimators.base import BaseMKL
 from unimkl.estimators.computed import Computed
 from unimkl.kernels.columns import describe, parse
 
-Groups = str | Mapping[str, Iterable[int | str] | int | str] | Sequence[Hashable] | None
+Choice = Iterable[int | str] | int | str  # one kernel or several, by position or by name
+Groups = str | Mapping[str, Choice] | Sequence[Hashable] | None
 
 
-def members_of(model: BaseMKL, groups: Groups) -> tuple[list[str], list[list[int]]]:
+class Grouping(NamedTuple):
     """The groups' names, and the positions of the kernels in each."""
+
+    names: list[str]
+    members: list[list[int]]
+
+
+def grouping_of(model: BaseMKL, groups: Groups) -> Grouping:
     names = model.kernel_names_
     if groups is None:
-        return names, [[m] for m in range(len(names))]
+        return Grouping(names, [[m] for m in range(len(names))])
     if isinstance(groups, Mapping) and groups:
-        return list(map(str, groups)), [_positions(own, names) for own in groups.values()]
+        positions = [positions_of(own, names) for own in groups.values()]
+        return Grouping(list(map(str, groups)), positions)
     labels = _views(model) if isinstance(groups, str) and groups == "views" else groups
     if isinstance(labels, str) or not isinstance(labels, Iterable) or len(labels) != len(names):
         raise ValueError(
@@ -26,7 +35,7 @@ def members_of(model: BaseMKL, groups: Groups) -> tuple[list[str], list[list[int
     members: dict[str, list[int]] = {}
     for m, label in enumerate(labels):
         members.setdefault(str(label), []).append(m)
-    return list(members), list(members.values())
+    return Grouping(list(members), list(members.values()))
 
 
 def _views(model: BaseMKL) -> list[str]:
@@ -46,7 +55,8 @@ def _views(model: BaseMKL) -> list[str]:
     return views
 
 
-def _positions(kernels: Iterable[int | str] | int | str, names: list[str]) -> list[int]:
+def positions_of(kernels: Choice, names: list[str]) -> list[int]:
+    """The positions of the chosen kernels. A view's name chooses all of its kernels."""
     found: list[int] = []
     for kernel in [kernels] if isinstance(kernels, int | str) else kernels:
         if isinstance(kernel, Integral) and 0 <= kernel < len(names):  # type: ignore[operator]

@@ -15,9 +15,9 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from unimkl.arguments import row_weights
 from unimkl.arrays import Array, Data, Indices
-from unimkl.estimators.folds import Sample
+from unimkl.estimators.folds import Fold, Sample
 from unimkl.frames import height, is_lazy
-from unimkl.inspection.groups import Groups, members_of
+from unimkl.inspection.groups import Groups, grouping_of
 from unimkl.inspection.models import innermost, refitted, sample_for
 from unimkl.losses import Cox, JointLoss, Loss
 from unimkl.losses.multiclass import MulticlassLoss, one_hot
@@ -54,7 +54,7 @@ def kernel_importances(
     *,
     groups: Groups = None,
     sample_weight: ArrayLike | None = None,
-    cv: int | BaseCrossValidator | Iterable[tuple[Indices, Indices]] | None = None,
+    cv: int | BaseCrossValidator | Iterable[Fold] | None = None,
 ) -> Importances:
     """The rise in held-out loss when a kernel's term is replaced by its mean.
 
@@ -95,12 +95,13 @@ def kernel_importances(
 
 def _on_held_out(wrapped: BaseEstimator, sample: Sample, groups: Groups) -> Importances:
     model, X = innermost(wrapped, sample.X)
-    names, members = members_of(model, groups)
+    names, members = grouping_of(model, groups)
     rows = model._new_rows(X)
     y, weight = model._held_out_targets(sample.y, row_weights(sample.weight, rows.shape[0]))
     if np.count_nonzero(weight) < 2:
         raise ValueError("kernel_importances needs at least two held-out rows.")
-    f, parts = model._fitted.predictions(rows), model._fitted.parts(rows)
+    f = model._fitted.predictions(rows)
+    parts = model._fitted.parts(rows)
     share = weight / weight.sum()
     parts = parts - np.tensordot(share, parts, 1)
     loss = model._loss()
@@ -140,18 +141,19 @@ def _over_risk_sets(
 ) -> tuple[float, float]:
     """Cox's loss ties the rows together, so the error is a jackknife's, over blocks of them."""
     assert isinstance(loss, Cox)
-    if np.count_nonzero(y[:, 1] * share) < 2:
+    events = (y[:, 1] > 0) & (share > 0)
+    if np.count_nonzero(events) < 2:
         raise ValueError("kernel_importances needs at least two events among the held-out rows.")
 
     def rise(weight: Array) -> float:
         return (loss(without[:, 0], y, weight) - loss(f[:, 0], y, weight)) / weight.sum()
 
     count = min(_BLOCKS, len(y))
-    blocks = _dealt(y[:, 1] * share > 0) % count
-    others = [rise(share * (blocks != block)) for block in range(count)]
+    blocks = _shuffled_events_last(events) % count
+    others = [rise(np.where(blocks == block, 0.0, share)) for block in range(count)]
     return rise(share), np.sqrt((count - 1) * np.var(others))
 
 
-def _dealt(events: Array) -> Indices:
-    """A random order with the events last, so that dealing by it gives each block its share."""
+def _shuffled_events_last(events: Array) -> Indices:
+    """Each row's place in such an order. Blocks that take turns in it share the events evenly."""
     return np.lexsort((np.random.default_rng(0).random(len(events)), events)).argsort()

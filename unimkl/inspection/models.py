@@ -44,8 +44,6 @@ def _weights_for(model: BaseEstimator, weight: Array | None) -> dict[str, Array]
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return {f"{name}__{key}": weight for key in _weights_for(last, weight)}
-    return (
-        {"sample_weight": weight}
-        if isinstance(model, BaseMKL)
-        else _weights_for(model.estimator, weight)
-    )
+    if isinstance(model, BaseMKL):
+        return {"sample_weight": weight}
+    return _weights_for(model.estimator, weight)

@@ -1,6 +1,5 @@
 """What a model of strings has learnt: the weight of each k-mer, and of each letter by place."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import cast
 
@@ -12,14 +11,12 @@ from unimkl.arrays import Array, Indices
 from unimkl.estimators.computed import Computed
 from unimkl.estimators.fitted import Fitted
 from unimkl.estimators.terms import Term
-from unimkl.inspection.groups import members_of
+from unimkl.inspection.groups import Choice, positions_of
 from unimkl.inspection.models import innermost
 from unimkl.kernels import Spectrum, StringKernel, WeightedDegree
 from unimkl.kernels.columns import parse
 from unimkl.kernels.sequences import ALPHABET
 from unimkl.kernels.support import unwrapped
-
-Kernels = Iterable[int | str] | int | str | None
 
 _COMMON = 0.003  # a rarer letter, such as N in DNA, is no part of the background
 
@@ -52,7 +49,7 @@ class PositionWeights:
         return np.sqrt(np.mean(self.weights.reshape(len(self.positions), -1) ** 2, axis=1))
 
 
-def kmer_weights(model: BaseEstimator, kernels: Kernels = None) -> KmerWeights:
+def kmer_weights(model: BaseEstimator, kernels: Choice | None = None) -> KmerWeights:
     """The weights of the k-mers that a fitted model's `Spectrum` kernels have seen.
 
     Args:
@@ -62,7 +59,7 @@ def kmer_weights(model: BaseEstimator, kernels: Kernels = None) -> KmerWeights:
     """
     fitted, terms = _terms(model, kernels, Spectrum)
     if len({(parse(own.columns), parse(own.window)) for own in _kernels(terms)}) > 1:
-        raise _several("columns or windows")
+        raise _cannot_add("columns or windows")
     totals: dict[str, Array] = {}
     for term in terms:
         rows = term.rows
@@ -76,7 +73,7 @@ def kmer_weights(model: BaseEstimator, kernels: Kernels = None) -> KmerWeights:
     return KmerWeights([kmers[j] for j in order], fitted.coding.shaped(weights[order]))
 
 
-def position_weights(model: BaseEstimator, kernels: Kernels = None) -> PositionWeights:
+def position_weights(model: BaseEstimator, kernels: Choice | None = None) -> PositionWeights:
     """The effect of each letter at each position, under a model's `WeightedDegree` kernels.
 
     It is E[f | x_i = a] − E[f], over strings whose letters are drawn evenly and independently: the
@@ -89,12 +86,12 @@ def position_weights(model: BaseEstimator, kernels: Kernels = None) -> PositionW
     """
     fitted, terms = _terms(model, kernels, WeightedDegree)
     if len({parse(own.place()[0]) for own in _kernels(terms)}) > 1:
-        raise _several("columns")
+        raise _cannot_add("columns")
     counts = sum(np.bincount(term.rows.ravel(), minlength=len(ALPHABET)) for term in terms)
     letters = np.flatnonzero(counts >= _COMMON * np.sum(counts))
     starts = [own.place()[1].start or 0 for own in _kernels(terms)]
     if min(starts) < 0 <= max(starts):
-        raise _several("ends of the strings")
+        raise _cannot_add("ends of the strings")
     first = min(starts)
     last = max(start + term.rows.shape[1] for start, term in zip(starts, terms, strict=True))
     weights = np.zeros((last - first, len(letters), len(terms[0].coef)))
@@ -110,7 +107,8 @@ def position_weights(model: BaseEstimator, kernels: Kernels = None) -> PositionW
 
 def _letter_effects(kernel: WeightedDegree, rows: Array, coef: Array, letters: Indices) -> Array:
     """(positions, letters, tasks). One letter of a k-mer leaves k − 1 to match by chance."""
-    length, degree = rows.shape[1], kernel.degree
+    length = rows.shape[1]
+    degree = kernel.degree
     shifts = kernel.shifts(rows)
     unmatchable = np.pad(np.cumsum(~np.isin(rows, letters), axis=1), ((0, 0), (1, 0)))
     effects = np.zeros((length, len(letters), len(coef)))
@@ -120,25 +118,26 @@ def _letter_effects(kernel: WeightedDegree, rows: Array, coef: Array, letters: I
         for k in range(1, min(degree, stop - start) + 1):
             firsts, beyond = slice(start, stop - k + 1), slice(start + k, stop + 1)
             worth = 2 * (degree - k + 1) / (degree * (degree + 1)) / len(letters) ** (k - 1)
-            possible = factor * worth * (unmatchable[:, firsts] == unmatchable[:, beyond])
+            matchable = unmatchable[:, firsts] == unmatchable[:, beyond]
+            possible = np.where(matchable, factor * worth, 0.0)
             ends[:, firsts] += possible
             ends[:, beyond] -= possible
         earned = np.cumsum(ends, axis=1)[:, start:stop]
         for a, letter in enumerate(letters):
-            effects[start + offset : stop + offset, a] += (
-                earned * (rows[:, start:stop] == letter)
-            ).T @ coef.T
+            own = np.where(rows[:, start:stop] == letter, earned, 0.0)
+            effects[start + offset : stop + offset, a] += own.T @ coef.T
     return effects - effects.mean(axis=1, keepdims=True)
 
 
-def _terms(wrapped: BaseEstimator, kernels: Kernels, kind: type) -> tuple[Fitted, list[Term]]:
+def _terms(wrapped: BaseEstimator, kernels: Choice | None, kind: type) -> tuple[Fitted, list[Term]]:
     model, _ = innermost(wrapped)
     fitted = model._fitted
     held = fitted.source.kernels if isinstance(fitted.source, Computed) else []
     chosen = {m for m, kernel in enumerate(held) if type(unwrapped(kernel)) is kind}
     if kernels is not None:
-        chosen &= set(members_of(model, {"": kernels})[1][0])
-    if not (terms := [term for term in fitted.terms() if term.m in chosen] if chosen else []):
+        chosen &= set(positions_of(kernels, model.kernel_names_))
+    terms = [term for term in fitted.terms() if term.m in chosen] if chosen else []
+    if not terms:
         raise ValueError(f"The model gives weight to no such {kind.__name__} kernel.")
     return fitted, terms
 
@@ -147,7 +146,7 @@ def _kernels(terms: list[Term]) -> list[StringKernel]:
     return [cast(StringKernel, term.kernel) for term in terms]
 
 
-def _several(things: str) -> ValueError:
+def _cannot_add(things: str) -> ValueError:
     return ValueError(
         f"These kernels read different {things}, so their weights cannot be added. Choose some "
         "with kernels=, by name or position."

@@ -16,7 +16,7 @@ from unimkl.arrays import Array, Data, Indices
 from unimkl.estimators.folds import Sample
 from unimkl.estimators.workers import spread
 from unimkl.frames import height
-from unimkl.inspection.groups import Groups, members_of
+from unimkl.inspection.groups import Groups, grouping_of
 from unimkl.inspection.models import innermost, refitted, sample_for
 
 _SELECTED = 0.01  # of an even share: solvers leave less than this of a weight that should be 0
@@ -84,10 +84,12 @@ def weight_stability(
     return Stability(names[0], np.array(shares))
 
 
-def _shares(shared: tuple[BaseEstimator, Sample, Groups], rows: Indices) -> tuple[list[str], list]:
+def _shares(
+    shared: tuple[BaseEstimator, Sample, Groups], rows: Indices
+) -> tuple[list[str], list[float]]:
     model, sample, groups = shared
     fitted, _ = innermost(refitted(model, sample.take(np.sort(rows))))
     theta = np.atleast_2d(fitted.kernel_weights_)
     shares = (theta / theta.sum(axis=1, keepdims=True)).mean(axis=0)
-    names, members = members_of(fitted, groups)
+    names, members = grouping_of(fitted, groups)
     return names, [shares[own].sum() for own in members]

@@ -14,7 +14,7 @@ from unimkl.theory.spectra import Eigenvalues
 _FEWEST_POINTS = 3  # through which a line is more than an interpolation
 _TAIL_FACTOR = 10  # only a sample's leading tenth of eigenvalues is near the population's
 
-_MOST_ROWS = 5000
+_MOST_ROWS = 5000  # an eigendecomposition costs rows³, and there is one for each kernel
 _NOISE = 1e-7  # of the largest eigenvalue: what single-precision kernels can resolve
 
 

@@ -38,9 +38,10 @@ def minimise(
     grid = np.linspace(2, top, _GRID).tolist()
     value, best = min((bound(point), i) for i, point in enumerate(grid))
     # Most minima are at an end, where one probe settles what Brent's method only creeps towards.
-    inwards = {0: _PROBE, _GRID - 1: -_PROBE}.get(best)
-    if inwards and bound(grid[best] + inwards * (top - 2)) >= value:
-        return value, grid[best]
+    if best in (0, _GRID - 1):
+        inwards = _PROBE if best == 0 else -_PROBE
+        if bound(grid[best] + inwards * (top - 2)) >= value:
+            return value, grid[best]
     cell = grid[max(best - 1, 0)], grid[min(best + 1, _GRID - 1)]
     found = minimize_scalar(bound, bounds=cell, method="bounded", options={"maxiter": _BRENT_STEPS})
     return min((value, grid[best]), (float(found.fun), float(found.x)))

@@ -20,6 +20,7 @@ from unimkl.theory.spectra import Eigenvalues
 # Sampling error dwarfs this, and Clarabel's default of 1e-8 stalls on some power cones.
 _ACCURACY = 1e-6
 
+# Each draw solves a cone program with a dense matrix of up to this many rows and columns.
 _MOST_ROWS = 1000
 _MOST_FEATURES = 5000
 _NEGLIGIBLE = 1e-12  # of the largest eigenvalue; a feature this weak moves a supremum by 1e-6

@@ -18,6 +18,8 @@ from unimkl.theory.spectra import Spectra, as_spectra
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_CURVE_POINTS = 51  # steps of 0.02 in q, which look smooth
+
 
 def plot_against_n(
     spectra: Spectra | ArrayLike,
@@ -40,12 +42,12 @@ def plot_against_n(
     bound = partial(excess_risk_bound, spectra, c_delta=c_delta, F=F, centred=centred, **shared)
     local = [bound(n=n) for n in sizes]
     complexities = [global_population_bound(spectra, n=n, q=q, D=D, B=B) for n in sizes]
-    rival = [
+    global_bounds = [
         global_excess_risk_bound(R, M=spectra.M, n=n, **shared)
         for R, n in zip(complexities, sizes, strict=True)
     ]
     n = crossover(spectra, c_delta=c_delta, F=F, centred=centred, **shared)
-    ax = _draw(ax, sizes, local, rival)
+    ax = _draw(ax, sizes, local, global_bounds)
     if sizes[0] <= n <= sizes[-1]:
         ax.plot(n, bound(n=n), "ko", label=f"crossover, n = {n:.2g}")
     return _finish(ax, "sample size n", "excess-risk bound", spectra.estimated)
@@ -74,8 +76,8 @@ def plot_against_M(
         local_upper_bound(spectra, r, n=n, q=q, D=D, B=B, c_delta=c_delta, centred=centred)
         for spectra in families
     ]
-    rival = [global_population_bound(spectra, n=n, q=q, D=D, B=B) for spectra in families]
-    ax = _draw(ax, counts, local, rival)
+    global_bounds = [global_population_bound(spectra, n=n, q=q, D=D, B=B) for spectra in families]
+    ax = _draw(ax, counts, local, global_bounds)
     if c_delta == 1 and not centred:
         lower = [local_lower_bound(s, r, n=n, q=q, D=D, B=B, identical=False) for s in families]
         ax.plot(counts, lower, color="C2", linestyle="-.", label="local, lower bound")
@@ -102,7 +104,7 @@ def plot_against_p(
     """
     kernels = as_spectra(spectra)
     c = require_low_correlation(c_delta)
-    qs = np.linspace(1, 2, 51)
+    qs = np.linspace(1, 2, _CURVE_POINTS)
 
     def bound(beta: float, q: float) -> float:
         D = smallest_radius(beta, M=kernels.M, q=q)
@@ -136,13 +138,13 @@ def _axes(ax: "Axes | None") -> "Axes":
 
 
 def _draw(
-    ax: "Axes | None", points: Sequence[float], local: list[Bound], rival: list[Bound]
+    ax: "Axes | None", points: Sequence[float], local: list[Bound], global_bounds: list[Bound]
 ) -> "Axes":
     ax = _axes(ax)
     for i, name in enumerate(local[0].candidates):
         values = [bound.candidates[name] for bound in local]
         ax.loglog(points, values, color=f"C{i}", label=f"local, {name}")
-    ax.loglog(points, rival, color="black", linestyle="--", label="global")
+    ax.loglog(points, global_bounds, color="black", linestyle="--", label="global")
     return ax
 
 

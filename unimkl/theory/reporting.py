@@ -1,7 +1,7 @@
 """What the theory says about one fitted model."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from unimkl.theory.estimation import EstimatedSpectra, estimate_spectra
 from unimkl.theory.global_bounds import global_bound, global_population_bound
 from unimkl.theory.local_bounds import local_upper_bound
 from unimkl.theory.risk import crossover, excess_risk_bound, global_excess_risk_bound
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 _SHOWN = 10  # kernels in the printed table
 
@@ -83,7 +86,7 @@ class Report:
 
 
 def report(
-    model: Any,
+    model: "Problem | BaseEstimator",
     data: Data,
     *,
     q: float | None = None,
@@ -133,9 +136,10 @@ def report(
         "Estimates rest on sample eigenvalues, which are biased: they are no guarantees.",
         "D and r come from the fitted model, but the theorems fix the class in advance.",
         "The theorems assume independent, equally weighted examples and no intercept.",
-        *([f"Assumed: c_delta = {c_delta:g}."] if c_delta is not None else []),
-        *(f"Left out: {reason}." for reason in local.skipped),
     ]
+    if c_delta is not None:
+        notes.append(f"Assumed: c_delta = {c_delta:g}.")
+    notes += [f"Left out: {reason}." for reason in local.skipped]
     if L is None:
         notes.append("Left out: the excess-risk bounds need L, the loss's Lipschitz constant.")
     else:
@@ -155,13 +159,15 @@ def report(
     return Report(n, q, D, r, tuple(bank.names), block_norms, spectra, bounds, tuple(notes))
 
 
-def _unpack(model: Any, data: Data) -> tuple[Bank, Regulariser, list[Solution]]:
+def _unpack(
+    model: "Problem | BaseEstimator", data: Data
+) -> tuple[Bank, Regulariser, list[Solution]]:
     """There are several solutions when each task has its own kernel weights."""
     if isinstance(model, Problem) and isinstance(data, Solution):
         bank = model.bank
         norm = model.norm
         solutions = [data]
-    elif hasattr(model, "solution_"):
+    elif not isinstance(model, Problem) and hasattr(model, "solution_"):
         bank = model.bank(data)
         norm = model.norm or LpWeights(model.p)
         solutions = model.solution_ if isinstance(model.solution_, list) else [model.solution_]

@@ -24,7 +24,7 @@ from unimkl.theory.spectra import Spectra, as_spectra
 _SIZE_ACCURACY = 1e-7
 _FIXED_POINT_ACCURACY = 1e-10
 
-_LARGEST_N = 1e30
+_LARGEST_N = 1e30  # where the search for a crossover ends, far beyond any real sample
 
 
 def fixed_point(
@@ -47,7 +47,7 @@ def fixed_point(
 
     def solved(name: str) -> Bound:
         def theorem(r: float) -> Bound:
-            return upper(r / (4 * L * L), c_delta=_needed(c_delta, name)).candidates[name]
+            return upper(r / (4 * L * L), c_delta=_c_delta_for(c_delta, name)).candidates[name]
 
         r = _sub_root_fixed_point(lambda r: 2 * F * L**3 * theorem(r))
         return theorem(r).derive(lambda _: r)
@@ -108,24 +108,28 @@ def crossover(
     )
 
     def solved(name: str) -> Bound:
-        def lag(log_n: float) -> float:
+        def log_ratio(log_n: float) -> float:
             n = math.exp(log_n)
             R = global_population_bound(kernels, n=n, q=q, D=D, B=B)
-            rival = global_excess_risk_bound(R, M=kernels.M, n=n, q=q, D=D, B=B, L=L, x=x)
-            return math.log(local(n=n, c_delta=_needed(c_delta, name)).candidates[name] / rival)
+            global_risk = global_excess_risk_bound(R, M=kernels.M, n=n, q=q, D=D, B=B, L=L, x=x)
+            return math.log(
+                local(n=n, c_delta=_c_delta_for(c_delta, name)).candidates[name] / global_risk
+            )
 
         last = math.log(_LARGEST_N)
-        if lag(last) > 0:
+        if log_ratio(last) > 0:
             n = math.inf
+        elif log_ratio(0) <= 0:
+            n = 1.0
         else:
-            n = 1.0 if lag(0) <= 0 else math.exp(brentq(lag, 0, last, xtol=_SIZE_ACCURACY))
+            n = math.exp(brentq(log_ratio, 0, last, xtol=_SIZE_ACCURACY))
         return local(n=min(n, _LARGEST_N)).candidates[name].derive(lambda _: n)
 
     applicable = local(n=1)
     return choose([solved(name) for name in applicable.candidates], skipped=applicable.skipped)
 
 
-def _needed(c_delta: float | None, name: str) -> float | None:
+def _c_delta_for(c_delta: float | None, name: str) -> float | None:
     """Without c_delta the dearer theorem is skipped, which saves time while solving the other."""
     return c_delta if name == LOW_CORRELATION else None
 

@@ -10,7 +10,7 @@ from unimkl.norms.block_lp import conjugate_exponent
 from unimkl.ops import pnorm
 from unimkl.theory.exponents import block_factor, minimise
 
-_MOST_KERNELS = 10_000_000
+_MOST_KERNELS = 10_000_000  # the radius is a sum over an array with an entry for each
 
 
 class BestNorm(NamedTuple):
