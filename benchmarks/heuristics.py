@@ -65,7 +65,7 @@ HEURISTICS = {
     ),
     "shorter steps": Heuristic("newton", {"weights.newton._SHORTEST": 1}),
     "settling before zeros": Heuristic("newton", {"weights.newton._SETTLED": 2}),
-    "crowded elastic nets": Heuristic("newton", {"weights.newton._CROWD": np.inf}),
+    "crowded elastic nets": Heuristic("newton", {"weights.newton._MOST_SATURATED": np.inf}),
     "logarithmic mean": Heuristic("newton", {"weights.log_model._LARGEST_DEFICIT": 0}),
     "damping in logarithms": Heuristic("newton", {"weights.log_model._DAMPING": 0}),
     "damping on the simplex": Heuristic("newton", {"weights.simplex_model._DAMPING": 0}),

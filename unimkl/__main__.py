@@ -17,11 +17,13 @@ from unimkl.solvers import solve
 
 _METHODS = ("cvxpy-primal", "cvxpy-dual", "block-coordinate", "newton", "cutting-plane")
 _GAMMAS = np.logspace(-2, 0, 10)
+_THINNING = 9  # the references are quick on one row in so many
 
 
 def main() -> None:
     data = load_breast_cancer()
-    X, y = scale(data.data[::9]), 2 * data.target[::9] - 1
+    X = scale(data.data[::_THINNING])
+    y = 2 * data.target[::_THINNING] - 1
     grams = [kernel(X) for kernel in per_feature(Gaussian(0.5), X.shape[1])]
     problem = Problem(grams, y, norm=LpWeights(4 / 3))
     print(f"Breast-cancer data: {problem.n} examples, with a Gaussian kernel on each feature.")

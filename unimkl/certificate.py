@@ -7,6 +7,7 @@ D is lowered, and the gap widened, by what rounding can have changed.
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,11 +19,11 @@ from unimkl.fits import Rounded
 from unimkl.problem import Problem
 
 # Products are computed again in extended precision only if the bank has at most `_AFFORDABLE`
-# entries, and the allowance is above `_NEGLIGIBLE` and above `_BLURRED` of the gap.
+# entries, and the allowance is above `_NEGLIGIBLE` and above `_NOTABLE_SHARE` of the gap.
 _AFFORDABLE = 1e7
 _NEGLIGIBLE = 1e-11
-_BLURRED = 0.1
-_HALF_THE_DIGITS = 1e-7
+_NOTABLE_SHARE = 0.1
+_HALF_THE_DIGITS = 1e-7  # a relative error in the forms that leaves half of a double's digits
 _VANISHED = 10  # times its rounding error, up to which a form counts as zero
 _ONE_CLASS_FLOOR = 1e-7  # of a typical example's squared length
 
@@ -99,17 +100,26 @@ def certify(
     return confirm(problem, *checked_model(problem, alpha, theta, intercept, covariate_coef))
 
 
+class DualModel(NamedTuple):
+    """A model as the solvers hold it: alpha as (T, n), and the unpenalised coefficients beta."""
+
+    alpha: Array
+    theta: Array
+    beta: Array
+
+
 def checked_model(
     problem: Problem,
     alpha: ArrayLike,
     theta: ArrayLike,
     intercept: ArrayLike,
     covariate_coef: ArrayLike | None = None,
-) -> tuple[Array, Array, Array]:
-    """alpha as (T, n), theta, and the unpenalised coefficients beta."""
+) -> DualModel:
     alpha = _checked("alpha", alpha, problem.shape)
     theta = _checked("theta", theta, (problem.M,))
-    return problem.by_task(alpha), theta, checked_beta(problem, intercept, covariate_coef)
+    return DualModel(
+        problem.by_task(alpha), theta, checked_beta(problem, intercept, covariate_coef)
+    )
 
 
 def checked_beta(problem: Problem, intercept: ArrayLike, covariate_coef: ArrayLike | None) -> Array:
@@ -166,7 +176,7 @@ def confirm(
 def judge(problem: Problem, products: Products, theta: Array, beta: Array) -> Certificate:
     """The gap of an alpha whose kernel products are at hand, taking definiteness for granted."""
     found, allowance = _assess(problem, products, theta, beta)
-    if allowance > max(_NEGLIGIBLE, _BLURRED * found.gap) and _can_sharpen(products):
+    if allowance > max(_NEGLIGIBLE, _NOTABLE_SHARE * found.gap) and _can_sharpen(products):
         precise = products.bank.precise_products(products.alpha)
         return _assess(problem, precise, theta, beta)[0]
     return found
@@ -175,8 +185,8 @@ def judge(problem: Problem, products: Products, theta: Array, beta: Array) -> Ce
 def sharpened(products: Products, theta: Array) -> Products:
     """Products in extended precision, if cancellation has cost half the digits of the forms."""
     weight = np.abs(theta) * np.maximum(np.abs(theta), 1)
-    blurred = weight @ products.noise > _HALF_THE_DIGITS * weight @ products.forms
-    if blurred and _can_sharpen(products):
+    imprecise = weight @ products.noise > _HALF_THE_DIGITS * weight @ products.forms
+    if imprecise and _can_sharpen(products):
         return products.bank.precise_products(products.alpha)
     return products
 
@@ -205,7 +215,8 @@ def _assess(
 ) -> tuple[Certificate, float]:
     """The certificate, and how much of its gap is the allowance for rounding."""
     check_forms(products)
-    fit, norm, alpha = problem.fit, problem.norm, products.alpha
+    fit, norm = problem.fit, problem.norm
+    alpha = products.alpha
     weights = np.abs(theta)
     outputs = products.combined(theta)
     feasible, gain, infeasibility = fit.dual_point(alpha, outputs + fit.unpenalised.offset(beta))

@@ -6,6 +6,7 @@ Cholesky factorisation, of the learnt K_θ, completes the proof that θ minimise
 not such a minimum over θ needs every kernel to be factorised.
 """
 
+import math
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import cast
@@ -19,10 +20,10 @@ from unimkl.problem import Problem
 from unimkl.runtime import in_time, seconds_left
 
 _BLOCK = 4000  # rows that are factorised whatever the cache: the solver's own blocks are as large
-_HURRIED_BLOCK = 1000  # and under a time limit
+_TIMED_BLOCK = 1000  # and under a time limit
 _MOST_ROWS = 10_000  # beyond this, a factorisation would take longer than most solves
-_FLOPS = 1e10  # a second, on a slow machine; it says whether a factorisation fits a time limit
-_BRIEF = 0.3  # seconds that it may take even when the limit has been reached
+SLOW_FLOPS = 1e10  # a second, on a slow machine; it says whether a factorisation fits a time limit
+_GRACE = 0.3  # seconds that it may take even when the limit has been reached
 # An eigenvalue of −δ that rounding explains does no harm while δ‖α‖² is below this share of the
 # objective. It then moves the model about as much as a gap of the default `tol` does.
 _HARMLESS = 0.02
@@ -114,7 +115,7 @@ def _floor(bank: Bank, theta: Array) -> float:
 def _fits(bank: Bank) -> bool:
     """Whether there is memory and time to factorise a whole kernel."""
     n = bank.n
-    timely = n**3 / 3 / _FLOPS <= max(seconds_left(), _BRIEF)
+    timely = n**3 / 3 / SLOW_FLOPS <= max(seconds_left(), _GRACE)
     return timely and (n <= _BLOCK or (n <= _MOST_ROWS and 8 * n**2 <= bank.budget))
 
 
@@ -127,5 +128,5 @@ def _blocks(bank: Bank, products: Products) -> Iterator[Indices]:
         yield np.arange(bank.n)
         return
     order = np.argsort(products.combined(np.ones(bank.M))[0])
-    most = _BLOCK if seconds_left() == np.inf else _HURRIED_BLOCK
-    yield from map(np.sort, np.array_split(order, max(-(-bank.n // most), 2)))
+    most = _BLOCK if seconds_left() == np.inf else _TIMED_BLOCK
+    yield from map(np.sort, np.array_split(order, max(math.ceil(bank.n / most), 2)))

@@ -212,20 +212,19 @@ class Problem:
 
     def __setattr__(self, name: str, value: object) -> None:
         if "bank" in vars(self):
-            self.__delattr__(name)
+            raise _unchangeable(name)
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"A Problem cannot change. Use problem.replace({name}=...).")
+        raise _unchangeable(name)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"kernels": self._given} | {name: getattr(self, name) for name in _ARGUMENTS}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         kernels = state["kernels"] if "kernels" in state else state["bank"]
-        Problem.__init__(
-            self, kernels, **{name: state[name] for name in _ARGUMENTS if name in state}
-        )
+        arguments = {name: state[name] for name in _ARGUMENTS if name in state}
+        Problem.__init__(self, kernels, **arguments)
 
     def _without_noise(self, bank: Bank) -> Bank:
         """The bank, repaired where the rounding of its kernels would show in the model."""
@@ -242,6 +241,10 @@ class Problem:
         if not isinstance(self.fit, Separable):
             raise AttributeError(f"{self.loss} couples its predictions, so alpha has no such box.")
         return self.fit
+
+
+def _unchangeable(name: str) -> AttributeError:
+    return AttributeError(f"A Problem cannot change. Use problem.replace({name}=...).")
 
 
 def check_tasks(tasks: int, n: int, vectors: int) -> None:

@@ -126,6 +126,12 @@ class Solution:
         return f + Z.reshape(shape) @ self.covariate_coef
 
 
+def check_same_shape(name: str, solution: Solution, problem: Problem) -> None:
+    """Raise ValueError, naming the argument, unless the solution is shaped like this problem's."""
+    if (solution.alpha.shape, len(solution.theta)) != (problem.shape, problem.M):
+        raise ValueError(f"{name} solves a problem with other examples, tasks or kernels.")
+
+
 def public_offsets(problem: Problem, beta: Array) -> tuple[float | Array, Array | None]:
     """The `intercept` and the `covariate_coef` that a solver's beta stands for."""
     intercepts, coefficients = problem.fit.unpenalised.coefficients(beta)

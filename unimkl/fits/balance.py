@@ -38,7 +38,8 @@ def balance(
         left = residual + d @ A
         if np.abs(left).sum() <= _MET * size / len(values):
             break
-        free = (low <= (wanted := -weight * (A @ multipliers))) & (wanted <= high)
+        wanted = -weight * (A @ multipliers)
+        free = (low <= wanted) & (wanted <= high)
         step = np.linalg.solve((A[free].T * weight[free]) @ A[free] + ridge, left)
         far = next((length for length in _LENGTHS if slope(length, multipliers, step) <= 0), None)
         if far is None or slope(0, multipliers, step) <= 0:

@@ -129,8 +129,7 @@ class DataFit(ABC):
         return excess
 
     def feasible(self, alpha: Array) -> Array:
-        """A feasible point next to an alpha that is nearly feasible, if it has a quick way to
-        one."""
+        """A feasible point next to a nearly feasible alpha, if there is a quick way to one."""
         return alpha
 
     # What the fast solvers ask.
@@ -195,9 +194,8 @@ class KnownDomain(DataFit):
         violation = self.violation(alpha)
         if violation == 0:
             return DualPoint(alpha, self.gain(alpha), 0.0)
-        if (
-            violation <= NEARLY_FEASIBLE
-            and self.violation(near := self.feasible(alpha)) <= RESTORED
-        ):
-            return DualPoint(near, self.gain(near), violation)
+        if violation <= NEARLY_FEASIBLE:
+            near = self.feasible(alpha)
+            if self.violation(near) <= RESTORED:
+                return DualPoint(near, self.gain(near), violation)
         return DualPoint(alpha, Rounded(-math.inf, 0.0), violation)

@@ -21,8 +21,10 @@ _BUILT_IN: dict[type[JointLoss], type[Joint]] = {
     Cox: Survival,
 }
 _SHOWN = 6  # distinct labels, in a message
+_FEW_CLASSES = 6  # beyond this, more classes than examples mean that y holds something else
 _STEP = 1e-5  # of the differences against which a user's derivatives are checked
-_AGREEMENT = 1e-4
+_AGREEMENT = 1e-4  # of the gradient's length, within which the two slopes must agree
+_PROBES = 3  # random points and directions at which they are compared
 
 
 class Observations(NamedTuple):
@@ -126,7 +128,7 @@ def _joint_fit(loss: JointLoss, sample: Observations, C: float, unpenalised: Unp
 
 def _verified(fit: Smooth) -> Smooth:
     """The certificate rests on a user's gradient, so it is compared with the formula."""
-    for t, d in np.random.default_rng(0).normal(size=(3, 2, *fit.shape)):
+    for t, d in np.random.default_rng(0).normal(size=(_PROBES, 2, *fit.shape)):
         try:
             gradient, hessian = fit.derivatives(t)
             hessian(d)
@@ -155,7 +157,8 @@ def _scalar_layout(loss: Loss, y: Array) -> tuple[int, ...]:
 
 def _joint_layout(loss: JointLoss, y: Array) -> tuple[int, ...]:
     if loss.targets == "classes":
-        if y.ndim != 1 or y.min() < 0 or (y % 1).any() or not 0 < y.max() < max(len(y), _SHOWN):
+        most = max(len(y), _FEW_CLASSES)
+        if y.ndim != 1 or y.min() < 0 or (y % 1).any() or not 0 < y.max() < most:
             raise ValueError(
                 f"{loss} needs a vector of two or more classes 0, 1, …, but y holds "
                 f"{np.unique(y)[:_SHOWN]}. MKLClassifier takes any labels."

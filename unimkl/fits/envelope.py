@@ -51,10 +51,10 @@ class Envelope:
         return cls(fit, width, np.zeros(fit.shape))
 
     def about(self, t: Array, narrowing: float) -> "tuple[Envelope, Response]":
-        """The envelope centred on its response at t, and the next response if no example
-        crossed a kink.
+        """The envelope centred on its response at t, and the response to expect of it.
 
-        That is the better model. In the true one few examples are curved, since t lags behind.
+        That supposes that no example crosses a kink, which is the better model. In the true
+        response few examples are curved, since t lags behind.
         """
         _, alpha, curvature = self.at(t)
         moved = replace(self, width=self.width / narrowing, centre=self.fit.slopes(alpha))

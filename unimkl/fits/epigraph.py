@@ -32,7 +32,7 @@ class Epigraph:
         unpenalised: Unpenalised,
     ) -> None:
         self.shape = shape
-        self.columns = unpenalised.columns[:, unpenalised.active]
+        self.columns = unpenalised.active_columns
         self.t = cp.Variable(math.prod(shape))
         self.height = cp.Variable()
         self.expression = formula(self.t)
@@ -43,17 +43,18 @@ class Epigraph:
         if self._function is not None:
             value = float(self._function(t.ravel()))
             return math.inf if math.isnan(value) else value
-        cones, own = self._set, self._set.columns(self.t)
+        cones = self._set
+        own = cones.columns(self.t)
         others = np.setdiff1d(np.arange(cones.A.shape[1]), own)
-        linear = 1.0 * (others == cones.columns(self.height))
-        found = self._solve(
-            0 * linear, linear, cones.A[:, others], cones.b - cones.A[:, own] @ t.ravel()
-        )
+        linear = np.where(others == cones.columns(self.height), 1.0, 0.0)
+        b = cones.b - cones.A[:, own] @ t.ravel()
+        found = self._solve(np.zeros(len(others)), linear, cones.A[:, others], b)
         return math.inf if found is None else max(found.obj_val, found.obj_val_dual)
 
     def proximal(self, alpha: Array, t: Array, sigma: float) -> tuple[Array, Rounded]:
         """The feasible point of the proximal step, and −L* at minus that point."""
-        cones, own = self._set, self._set.columns(self.t)
+        cones = self._set
+        own = cones.columns(self.t)
         offsets = sparse.block_diag([self.columns] * self.shape[0], format="csc")
         A = sparse.hstack([cones.A, cones.A[:, own] @ offsets], format="csc")
         square, linear = np.zeros((2, A.shape[1]))
@@ -75,6 +76,7 @@ class Epigraph:
 
     @cached_property
     def _set(self) -> ConicSet:
+        # The term of weight 0 keeps t among the variables, even if the formula does not use it.
         return ConicSet([self.expression + 0 * cp.sum(self.t) <= self.height])
 
     @cached_property

@@ -82,8 +82,8 @@ class Piecewise(Task):
         if not self.quadratic:
             secant = self._secant(alpha, slope, t, segment)
             # Far up a steep slope the secant is nearly flat, and would promise far too much.
-            cautious = np.abs(t - slope) / (_LONGEST_MOVE * (np.abs(alpha) + self.costs))
-            secant = np.maximum(secant, np.fmin(cautious, about.curvature))
+            least = np.abs(t - slope) / (_LONGEST_MOVE * (np.abs(alpha) + self.costs))
+            secant = np.maximum(secant, np.fmin(least, about.curvature))
             curvature = np.where(np.isnan(seconds), secant, curvature)
             curvature = np.where(np.isnan(curvature), about.curvature, curvature)
         lower, upper = self.reach(alpha, slice(None))

@@ -79,9 +79,8 @@ class Separable(KnownDomain):
     def as_least_squares(self) -> tuple[Array, Array]:
         """y and D with L(t) = ½ Σ D(t − y)² + `baseline`, if it `shares_curvature`."""
         y, inverse = self.loss.derivatives(np.zeros(self.shape), self.targets)
-        return np.broadcast_to(y, self.shape), self.costs[0] / np.broadcast_to(inverse, self.shape)[
-            0
-        ]
+        curvature = self.costs[0] / np.broadcast_to(inverse, self.shape)[0]
+        return np.broadcast_to(y, self.shape), curvature
 
     @cached_property
     @np.errstate(all="ignore")
@@ -90,7 +89,7 @@ class Separable(KnownDomain):
         used = self.costs > 0
         y = self.targets.reshape(*self.shape, -1)[..., 0]
         centres = np.zeros(len(y))
-        if self.loss.targets == "real" and (self._losses(y) > self._losses(0 * y)).any():
+        if self.loss.targets == "real" and (self._losses(y) > self._losses(np.zeros_like(y))).any():
             return super().scale
         if self.loss.targets == "real" and self.has_intercept:
             centres = np.nanmedian(np.where(used, y, np.nan), axis=1)
@@ -155,11 +154,11 @@ class Separable(KnownDomain):
         return alpha + missing * (room / np.maximum(room.sum(axis=1, keepdims=True), TINY))
 
     def why_not_fast(self) -> str | None:
-        if self.loss.states_derivatives or not (
-            reason := self.loss.why_no_derivatives(self.targets[0])
-        ):
+        if self.loss.states_derivatives:
             return None
-        return f'The formula cannot be differentiated: {reason}. Use method="cvxpy-dual".'
+        if reason := self.loss.why_no_derivatives(self.targets[0]):
+            return f'The formula cannot be differentiated: {reason}. Use method="cvxpy-dual".'
+        return None
 
     def start(self, alpha: Array | None) -> Array:
         given = [None] * len(self.targets) if alpha is None else list(alpha)
@@ -207,13 +206,12 @@ class Separable(KnownDomain):
 
     def _balanced(self, k: int, alpha: Array) -> Array:
         """Task k's alpha, with Z'alpha restored."""
-        active = self.unpenalised.active
         lower, upper = self.lower[k], self.upper[k]
         room = np.minimum(np.minimum(upper - alpha, alpha - lower), np.abs(alpha))
         if not self.why_not_fast():
             lower, upper = self._tasks[k].reach(alpha, slice(None))
-        Z = self.unpenalised.columns[:, active]
-        excess = self.imbalance(alpha[None])[0, active]
+        Z = self.unpenalised.active_columns
+        excess = self.imbalance(alpha[None])[0, self.unpenalised.active]
         change = gentle_balance(
             Z, excess, lower - alpha, upper - alpha, room, float(np.abs(alpha).sum())
         )

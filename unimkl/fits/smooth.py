@@ -59,6 +59,14 @@ class Local(NamedTuple):
         return Rounded(self.value + float(np.vdot(self.alpha, self.t)), SUM_ROUNDING * float(size))
 
 
+class NewtonStart(NamedTuple):
+    """The coefficients a of a model, their product with the kernel, and β."""
+
+    a: Array
+    Ka: Array
+    beta: Array
+
+
 class Smooth(Joint):
     has_derivatives = True
 
@@ -83,15 +91,13 @@ class Smooth(Joint):
         return np.full(self.shape, np.mean(self._signs * hessian(self._signs)))
 
     def proximal(self, alpha: Array, t: Array, sigma: float) -> DualPoint:
-        beta = np.zeros((self.shape[0], 1 + self.unpenalised.rank))
+        beta = self.unpenalised.zero_beta(self.shape[0])
         steps = newton(self, lambda d: sigma * d, alpha, sigma * alpha, beta, t - sigma * alpha)
         last = alpha
         for local, _ in islice(steps, _PROXIMAL_STEPS):
             moved = np.abs(local.alpha - last).sum()
-            if (
-                moved
-                <= _SETTLED * np.abs(local.alpha - alpha).sum() + EPSILON * np.abs(alpha).sum()
-            ):
+            distance = np.abs(local.alpha - alpha).sum()
+            if moved <= _SETTLED * distance + EPSILON * np.abs(alpha).sum():
                 break
             last = local.alpha
         return DualPoint(local.alpha, local.gain, 0.0)
@@ -129,17 +135,15 @@ def newton(
         beta = local.beta + length * follows
 
 
-def carried_over(
-    fit: Smooth, kernel: Product, Ka: Array, local: Local
-) -> tuple[Array, Array, Array]:
-    """a, Ka and β after a Newton step with the `local` model of an earlier kernel's solution.
+def carried_over(fit: Smooth, kernel: Product, Ka: Array, local: Local) -> NewtonStart:
+    """The point after a Newton step with the `local` model of an earlier kernel's solution.
 
     The new kernel may throw the predictions far off, where their own Hessian says little.
     """
     drift = Ka + fit.unpenalised.offset(local.beta) - local.t
     residual = -local.hessian(drift)
     d, Kd = _conjugate_gradients(kernel, local.hessian, residual, kernel(residual))
-    return local.alpha + d, Ka + Kd, local.beta + local.response(drift + Kd)
+    return NewtonStart(local.alpha + d, Ka + Kd, local.beta + local.response(drift + Kd))
 
 
 def at_best_offsets(fit: Smooth, f: Array, beta: Array) -> Local:
@@ -205,8 +209,10 @@ def _length(
     fit: Smooth, t: Array, value: float, change: Array, linear: float, square: float
 ) -> float:
     """The longest of the halved steps that does not raise L plus a quadratic, or else 0."""
+    if not change.any():
+        return 0.0
     limit = value + _ROUNDING * (abs(value) + fit.costs[0].sum())
-    for length in _LENGTHS if change.any() else ():
+    for length in _LENGTHS:
         if fit.value(t + length * change) + length * linear + length**2 * square / 2 <= limit:
             return float(length)
     return 0.0

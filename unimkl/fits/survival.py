@@ -42,7 +42,8 @@ class Survival(KnownDomain, Smooth):
         return Rounded(value, SUM_ROUNDING * (abs(value) + float(np.abs(alpha).sum())))
 
     def distance(self, alpha: Array) -> float:
-        sets, own = self.sets, alpha[0, self.sets.members]
+        sets = self.sets
+        own = alpha[0, sets.members]
         arriving = -sets.at_risk(own)
         mass = float(np.abs(alpha).sum())
         distance = max(
@@ -51,11 +52,8 @@ class Survival(KnownDomain, Smooth):
             abs(arriving[0]),
             -arriving.min(),
         )
-        return (
-            distance
-            if distance > RESTORED * mass + SUM_ROUNDING * self.C * sets.deaths.sum()
-            else 0.0
-        )
+        rounding = RESTORED * mass + SUM_ROUNDING * self.C * sets.deaths.sum()
+        return distance if distance > rounding else 0.0
 
     def dual_point(self, alpha: Array, t: Array) -> DualPoint:
         """A proximal step mends an alpha that is only nearly feasible."""
@@ -74,7 +72,8 @@ class Survival(KnownDomain, Smooth):
     def gain_term(self, z: "cp.Expression") -> Term:
         import cvxpy as cp
 
-        weight = self.sample_weight[used := self.sample_weight > 0]
+        used = self.sample_weight > 0
+        weight = self.sample_weight[used]
         return Term(-self.C * self.loss.conjugate(cp.multiply(weight, z), self.y[used], weight))
 
     def _derivatives(self, t: Array) -> tuple[Array, Product]:

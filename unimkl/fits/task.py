@@ -20,7 +20,7 @@ from unimkl.runtime import compiled
 _COLD_INSET = 0.1
 _WARM_INSET = 1e-14
 _TO_THE_BARRIER = 0.95
-_ANCHOR_INSETS = np.logspace(-1, -13, 7)
+_ANCHOR_INSETS = np.logspace(-1, -13, 7)  # tried in turn, until alpha can still have its sum
 _HUGE = 1e60  # stands in for an infinite bound, and has a finite square
 _ROUNDING = 1e-13  # relative errors in alpha up to this are taken for rounding
 _AMPLE = 2  # times the excess that the inner variables must hold, to absorb it alone
@@ -99,8 +99,7 @@ class Task(ABC):
 
     @abstractmethod
     def expand(self, alpha: Array, margin: float, near: DualTerm | None) -> DualTerm:
-        """With a `margin`, the slopes aim that far past each kink of the loss, on its cheap
-        side."""
+        """With a `margin`, the slopes aim that far to the cheap side of each kink of the loss."""
 
     @abstractmethod
     def piece(self, about: DualTerm, t: Array, index: Indices) -> LocalQuadratic:

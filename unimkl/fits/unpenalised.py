@@ -58,14 +58,23 @@ class Unpenalised:
         """The entries of β that can vary."""
         return slice(0 if self.has_intercept else 1, None)
 
+    @property
+    def active_columns(self) -> Array:
+        """Z, without the column of a missing intercept."""
+        return self.columns[:, self.active]
+
+    def zero_beta(self, tasks: int) -> Array:
+        return np.zeros((tasks, 1 + self.rank))
+
     def offset(self, beta: Array) -> Array:
         """What β adds to the predictions."""
         return beta @ self.columns.T
 
     def beta(self, intercepts: Array, coefficients: Array) -> Array:
-        """From an intercept for each task, and its row of coefficients on the covariates as
-        given."""
-        shifted = intercepts + coefficients @ self.mean if self.has_intercept else 0 * intercepts
+        """From each task's intercept and its coefficients on the covariates as given."""
+        shifted = np.zeros(len(intercepts))
+        if self.has_intercept:
+            shifted = intercepts + coefficients @ self.mean
         return np.column_stack([shifted, coefficients @ self.to_basis.T])
 
     def coefficients(self, beta: Array) -> tuple[Array, Array]:

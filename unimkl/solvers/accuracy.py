@@ -11,10 +11,10 @@ from unimkl.solvers.weights.domain import WeightDomain
 
 _AHEAD = 0.03  # of the present error: what an interleaved solve asks of alpha
 _FINAL = 0.3  # of tol: what the last one does, and every one of a wrapper
-_FINEST = 1e-15
+_FINEST = 1e-15  # a finer relative gap would be lost in rounding
 # Alpha's roughness may be why the error has not fallen, so each setback tightens the accuracy.
 _TIGHTENING = 3
-_MOST_TIGHTENING = 1e-9
+_MOST_TIGHTENING = 1e-9  # the least factor that all the setbacks together come to
 _TIME_SHARE = 0.6  # of what is left of a time limit; the rest is for the certificate
 
 

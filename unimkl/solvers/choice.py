@@ -20,11 +20,11 @@ from unimkl.solvers.inner import (
 )
 from unimkl.solvers.kernel_ridge import KernelRidge
 from unimkl.solvers.kernel_sets import OnKernelSets
-from unimkl.solvers.lecture import Textbook
 from unimkl.solvers.loop import Alternation
 from unimkl.solvers.method import Method, Reference
 from unimkl.solvers.options import Options
 from unimkl.solvers.primal import ProximalNewton
+from unimkl.solvers.textbook_method import Textbook
 from unimkl.solvers.weights import (
     Analytic,
     Anderson,
@@ -97,18 +97,22 @@ def choose(
     if method == "textbook":
         Textbook.check(fit, norm, M)
         return [Stage(Textbook(options.interleaved))]
-
     if method == ProximalNewton.name:
         return [Stage(ProximalNewton(_best_step(norm, M)))]
+    if method == "auto":
+        return _automatic(options, fit, norm, M, inner)
+    step = method if isinstance(method, WeightStep) else _step(method, norm, M)
+    if obstacle := step.why_not(norm, M):
+        raise ValueError(obstacle)
+    return [Stage(_alternation(step, options, inner))]
 
-    solvers = INNER_SOLVERS if inner is None else (inner,)
-    if method != "auto":
-        step = method if isinstance(method, WeightStep) else _step(method, norm, M)
-        if obstacle := step.why_not(norm, M):
-            raise ValueError(obstacle)
-        return [Stage(Alternation(step, solvers, options.interleaved))]
+
+def _automatic(
+    options: Options, fit: DataFit, norm: Regulariser, M: int, inner: InnerSolver | None
+) -> list[Stage]:
+    """The special methods, then the weight steps, and last a reference if the problem is small."""
     stages = [
-        Stage(Alternation(step, solvers, options.interleaved), steps)
+        Stage(_alternation(step, options, inner), steps)
         for name, steps in _AUTOMATIC.items()
         if not (step := _step(name, norm, M)).why_not(norm, M)
     ]
@@ -122,6 +126,10 @@ def choose(
     if small and inner is None and _keeps_time(options.backend) and not fit.why_no_program():
         stages.append(Stage(Reference("cvxpy-dual", options.backend, options.max_iter)))
     return stages
+
+
+def _alternation(step: WeightStep, options: Options, inner: InnerSolver | None) -> Alternation:
+    return Alternation(step, INNER_SOLVERS if inner is None else (inner,), options.interleaved)
 
 
 def _best_step(norm: Regulariser, M: int) -> WeightStep:

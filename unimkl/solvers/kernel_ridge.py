@@ -15,6 +15,7 @@ import numpy as np
 from unimkl.arrays import TINY, Array
 from unimkl.banks import Bank, Products
 from unimkl.certificate import judge
+from unimkl.definiteness import SLOW_FLOPS
 from unimkl.fits import Separable
 from unimkl.problem import Problem
 from unimkl.runtime import compiled, dense, seconds_left, solving
@@ -30,12 +31,11 @@ _EXAMPLES_PER_TASK = 1500  # up to which a factorisation beats SMO
 _ALWAYS_FITS = 4000  # examples; with more, K_theta and its factor must fit the cache twice over
 _BYTES = 32  # that this takes for each entry
 _FEWEST = 150  # examples, below which SMO is quick, and its products can be made more precise
-_FLOPS = 1e10  # a second, on a slow machine; it says whether a factorisation fits a time limit
 _FINAL = 0.7  # of tol, which the weights may leave
 _SINGLE_SHARE = 0.5  # of tol, which a bound on the rounding of single precision may take
 _SINGLE_RANGE = 1e15  # for the scaled targets and their inverses
-_NOISE = 10  # last digits of J
-_STEPS = 100
+_NOISE = 10  # roundings, by which J may be off
+_STEPS = 100  # of the weights, after which the next method takes over
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,13 @@ class KernelRidge(Method):
         return self.step.name
 
     def suits(self, problem: Problem) -> bool:
-        fit, n = problem.fit, problem.n
+        fit = problem.fit
+        n = problem.n
         if not (isinstance(fit, Separable) and fit.least_squares and not fit.total):
             return False
         fits = n <= _ALWAYS_FITS or _BYTES * n**2 <= problem.bank.budget
         affordable = fits and _FEWEST <= n <= _EXAMPLES_PER_TASK * fit.shape[0]
-        return affordable and n**3 < _FLOPS * seconds_left() and fit.shares_curvature
+        return affordable and n**3 < SLOW_FLOPS * seconds_left() and fit.shares_curvature
 
     @solving()
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
@@ -62,11 +63,11 @@ class KernelRidge(Method):
         before = len(log.history)
         found, _ = best_weights(
             ridge, self.step, domain, attempt.theta, lambda _: _FINAL * log.tol, steps,
-            lambda passed: log.note(*_bounds(problem, passed)),
+            lambda passed: _note(log, problem, passed),
         )  # fmt: skip
         products, offsets, matrix = found.coefficients
         unpenalised = problem.fit.unpenalised
-        beta = np.zeros((len(offsets), 1 + unpenalised.rank))
+        beta = unpenalised.zero_beta(len(offsets))
         beta[:, unpenalised.active] = offsets
         certificate = judge(problem, products, found.theta, beta)
         log.add(Candidate(products.alpha, found.theta, beta, certificate, products, matrix))
@@ -77,14 +78,15 @@ class KernelRidge(Method):
         return Status.STALLED if seconds_left() > 0 else Status.TIME_LIMIT
 
 
-def _bounds(problem: Problem, found: RidgeSolution) -> tuple[float, float, float]:
-    """The primal value, the dual value and their gap, for an alpha that is exact at its weights."""
-    norm, u = problem.norm, np.sqrt(found.s)
+def _note(log: Log, problem: Problem, found: RidgeSolution) -> None:
+    """Record the bounds and their gap, for an alpha that is exact at its weights."""
+    norm = problem.norm
+    u = np.sqrt(found.s)
     half_form = float(found.theta @ found.s) / 2
     J = found.J + problem.fit.baseline
     primal = J - half_form + norm.omega(found.theta * u)
     dual = J + half_form - norm.omega_star(u)
-    return primal, dual, abs(primal - dual) / max(abs(primal - problem.baseline), TINY)
+    log.note(primal, dual, abs(primal - dual) / max(abs(primal - problem.baseline), TINY))
 
 
 class _Solved(NamedTuple):
@@ -114,7 +116,7 @@ class _OnExamples(Ridge[_Solved]):
         fit = cast(Separable, problem.fit)
         y, curvature = fit.as_least_squares
         root = np.sqrt(curvature)
-        Z = fit.unpenalised.columns[:, fit.unpenalised.active].T * root
+        Z = fit.unpenalised.active_columns.T * root
         y = y * root
         offsets = y @ np.linalg.pinv(Z)
         return cls(problem.bank, tol, root, Z, y - offsets @ Z, offsets)
@@ -143,9 +145,9 @@ class _OnExamples(Ridge[_Solved]):
     def _factor(self, K: Array) -> Array:
         """That of RKR + I. An indefinite kernel gets a ridge, and the certificate will name it."""
         condition = 1 + self.root.max() ** 2 * _frobenius(K)
-        single = condition * np.finfo(np.float32).eps < _SINGLE_SHARE * self.tol
-        single &= 1 / _SINGLE_RANGE < np.abs(self.y).max() < _SINGLE_RANGE
-        A: Array = np.zeros(K.shape, np.float32 if single else float)
+        conditioned = condition * np.finfo(np.float32).eps < _SINGLE_SHARE * self.tol
+        in_range = 1 / _SINGLE_RANGE < np.abs(self.y).max() < _SINGLE_RANGE
+        A: Array = np.zeros(K.shape, np.float32 if conditioned and in_range else float)
         for ridge in (1.0, 2 * condition):
             _scaled(K, self.root, ridge, A)
             if dense.factorise(A):
@@ -156,7 +158,8 @@ class _OnExamples(Ridge[_Solved]):
         """The rows K_mα, whitened by U and less their part along Z, for each task."""
         if self.tasks > HESSIAN_SKETCH:
             products = self.bank.products(mixing(HESSIAN_SKETCH, self.tasks) @ products.alpha)
-        tasks, everyone = len(products.alpha), np.arange(self.bank.n)
+        tasks = len(products.alpha)
+        everyone = np.arange(self.bank.n)
         bases = [products.basis(t, everyone) * self.root for t in range(tasks)]
         whitened = dense.whiten(U, np.vstack([self.Z, *bases])).astype(float).T
         Q = np.linalg.qr(whitened[:, : len(self.Z)])[0]

@@ -1,7 +1,8 @@
 """Any method, on a working set of kernels that grows until the certificate accepts its solution.
 
 A sparse norm uses few of the kernels. The others are then read once for each set, and not in
-every weight step, and the steps have fewer weights to move.
+every weight step, and the steps have fewer weights to move. `pricing` says which kernels join
+the set, and gives the sources.
 """
 
 from dataclasses import dataclass
@@ -19,13 +20,13 @@ from unimkl.solvers.method import Attempt, Method
 from unimkl.solvers.progress import Candidate, Log
 
 # A set takes more steps in all. That pays among `_MANY` kernels, or among `_SEVERAL` whose products
-# cost as much as reading `_DEAR` matrices. It is given up once it holds `_MOST` of the kernels.
+# cost as much as reading `_COSTLY` matrices. It is given up once it holds `_MOST` of them all.
 _MANY = 1000
 _SEVERAL = 4 * pricing.FIRST
-_DEAR = 400
+_COSTLY = 400
 _MOST = 0.5
 _ROUGH = 0.1  # of the last error, to which a set is solved that is still missing kernels
-_FINAL = 0.9  # of tol
+_FINAL = 0.9  # of tol, to which the last set is solved
 _STEPS = 200  # on one set
 
 
@@ -38,9 +39,10 @@ class OnKernelSets(Method):
         return self.method.name
 
     def suits(self, problem: Problem) -> bool:
-        dear = problem.M >= _SEVERAL and problem.bank.cost >= _DEAR * problem.n**2
-        pays = (dear or problem.M >= _MANY) and problem.bank.cost >= CHEAP
-        pays &= not isinstance(problem.bank.parts[0], Nystroem)  # whose every read is of all
+        if isinstance(problem.bank.parts[0], Nystroem):  # every read is of all its kernels
+            return False
+        costly = problem.M >= _SEVERAL and problem.bank.cost >= _COSTLY * problem.n**2
+        pays = (costly or problem.M >= _MANY) and problem.bank.cost >= CHEAP
         return pays and problem.norm.selects(problem.M) and self.method.suits(problem)
 
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:

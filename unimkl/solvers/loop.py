@@ -1,4 +1,11 @@
-"""The loop that the fast solvers share: combine, solve the inner problem, certify, stop or step."""
+"""The loop that the fast solvers share, after Algorithm 1 of Kloft's thesis.
+
+repeat
+    K_θ ← Σ θ_m K_m
+    α ← the inner solver's, on K_θ              see `accuracy` for how far it goes
+    stop if the certificate accepts (α, θ)
+    θ ← the weight step's, from the forms α'K_mα
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,8 +59,8 @@ class Alternation(Method, Generic[State]):
             turn = solve_inner(self.solvers, problem.fit, reader.kernel, start, goal, turn)
 
             # If the forms can be foreseen, one read gives both the products and the next K_theta.
-            may_hurry = self.interleaved and trend.falling and not step.needs_exact_forms
-            forecast = reader.forecast(turn.result, may_hurry)
+            may_step_early = self.interleaved and trend.falling and not step.needs_exact_forms
+            forecast = reader.forecast(turn.result, may_step_early)
             early = None
             if forecast.step_now:
                 early, state = take_step(step, state, domain, reader.iterate(turn.result, forecast))

@@ -55,4 +55,4 @@ class Reference(Method):
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
         from unimkl.solvers.reference import run_reference  # loads cvxpy
 
-        return Status(run_reference(problem, self.program, log, self.backend, self.max_iter))
+        return run_reference(problem, self.program, log, self.backend, self.max_iter)

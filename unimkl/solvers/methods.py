@@ -15,7 +15,7 @@ from unimkl.definiteness import Definiteness
 from unimkl.problem import Problem
 from unimkl.runtime import Deadline, until
 from unimkl.runtime.bars import showing
-from unimkl.solution import Solution, Status, public_offsets
+from unimkl.solution import Solution, Status, check_same_shape, public_offsets
 from unimkl.solvers.choice import choose
 from unimkl.solvers.inner import InnerSolver
 from unimkl.solvers.method import Attempt, Method
@@ -37,7 +37,7 @@ _NO_DIGIT = 0.5  # a gap at which the bounds agree in nothing
 _FINAL = (Status.OPTIMAL, Status.TIME_LIMIT, Status.INDEFINITE)  # no other method would do better
 
 
-class Outcome(NamedTuple):
+class Resumable(NamedTuple):
     """A solution, and what can be reused at a neighbouring C or norm."""
 
     solution: Solution
@@ -45,8 +45,11 @@ class Outcome(NamedTuple):
     products: Products | None = None
 
     @classmethod
-    def of(cls, solution: Solution | None) -> "Outcome | None":
+    def of(cls, solution: Solution | None) -> "Resumable | None":
         return None if solution is None else cls(solution)
+
+
+Outcome = Resumable  # the name by which the estimators import it
 
 
 def solve(
@@ -96,16 +99,16 @@ def solve(
         TimeoutError: If the time runs out before there is any model.
     """
     options = Options(method, tol, interleaved, backend, max_iter, verbose)
-    return within(time_limit, problem, options, Outcome.of(warm_start), inner).solution
+    return within(time_limit, problem, options, Resumable.of(warm_start), inner).solution
 
 
 def within(
     time_limit: float | None,
     problem: Problem,
     options: Options,
-    last: Outcome | None,
+    last: Resumable | None,
     inner: InnerSolver | None = None,
-) -> Outcome:
+) -> Resumable:
     """`continued`, with a time limit and a warning."""
     if not isinstance(problem, Problem):
         raise ValueError(f"solve takes a Problem(kernels, y), not a {type(problem).__name__}.")
@@ -123,12 +126,12 @@ def run(
     inner: InnerSolver | None = None,
 ) -> Solution:
     """`solve`, within the deadline that is in force, and without its warning."""
-    return continued(problem, options, Outcome.of(warm_start), inner).solution
+    return continued(problem, options, Resumable.of(warm_start), inner).solution
 
 
 def continued(
-    problem: Problem, options: Options, last: Outcome | None, inner: InnerSolver | None = None
-) -> Outcome:
+    problem: Problem, options: Options, last: Resumable | None, inner: InnerSolver | None = None
+) -> Resumable:
     """`run`, from where a solve on the same data ended."""
     problem = problem.current()
     stages = choose(options, problem.fit, problem.norm, problem.M, inner)
@@ -150,7 +153,7 @@ def continued(
             if status in _FINAL or attempt.steps <= 0:
                 break
     memory = log.best.memory if status == Status.OPTIMAL else None
-    return Outcome(_solution(problem, log, method.name, status), memory, log.best.products)
+    return Resumable(_solution(problem, log, method.name, status), memory, log.best.products)
 
 
 def accepted(
@@ -231,11 +234,10 @@ def _solution(problem: Problem, log: Log, method: str, status: Status) -> Soluti
     )
 
 
-def _first_attempt(problem: Problem, last: Outcome | None, steps: int) -> Attempt:
+def _first_attempt(problem: Problem, last: Resumable | None, steps: int) -> Attempt:
     if last is None:
         return Attempt(None, None, steps)
     solution = last.solution
-    if (solution.alpha.shape, len(solution.theta)) != (problem.shape, problem.M):
-        raise ValueError("warm_start solves a problem with other examples, tasks or kernels.")
+    check_same_shape("warm_start", solution, problem)
     alpha = problem.by_task(solution.alpha)
     return Attempt(alpha, solution.theta, steps, last.memory, last.products)

@@ -7,6 +7,7 @@ import numpy as np
 from unimkl.arrays import Array
 from unimkl.banks import Products
 from unimkl.certificate import vanishes
+from unimkl.solvers.pricing import entry_slopes
 from unimkl.solvers.weights.base import Iterate, State, WeightStep
 from unimkl.solvers.weights.domain import WeightDomain, floored
 
@@ -67,7 +68,7 @@ def fading(domain: WeightDomain, theta: Array, s: Array, tol: float) -> Array:
     if ball := domain.ball:
         x = ball.point(theta)
         slopes = ball.pull(x, s)
-        growth = ball.spread(np.sqrt(ball.pull(np.zeros(len(x)), s) / (x @ slopes)))
+        growth = ball.spread(np.sqrt(entry_slopes(ball, s) / (x @ slopes)))
         share = ball.spread(_share(x, slopes))
     else:
         growth = domain.norm.update(floored(theta), np.sqrt(s)) / floored(theta)

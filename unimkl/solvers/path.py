@@ -10,7 +10,8 @@ from unimkl.certificate import vanishes
 from unimkl.norms import LpWeights
 from unimkl.problem import Problem
 from unimkl.solution import Solution
-from unimkl.solvers.methods import Options, Outcome, within
+from unimkl.solvers.methods import Resumable, within
+from unimkl.solvers.options import Options
 
 _FREE_STEPS = 2  # more would overshoot, since alpha does not follow them
 _REVIVED = 0.01  # of the largest weight: where a smaller one starts, as steps only multiply it
@@ -38,7 +39,8 @@ def solve_path(
         that norm has none.
     """
     start = options.pop("warm_start", None)
-    time_limit, inner = options.pop("time_limit", None), options.pop("inner", None)
+    time_limit = options.pop("time_limit", None)
+    inner = options.pop("inner", None)
     how = Options(**options)
     return walk(problem, Cs, ps, start, lambda at, last: within(time_limit, at, how, last, inner))
 
@@ -48,7 +50,7 @@ def walk(
     Cs: Iterable[float] | None,
     ps: Iterable[float] | None,
     start: Solution | None,
-    solve_from: Callable[[Problem, Outcome | None], Outcome],
+    solve_from: Callable[[Problem, Resumable | None], Resumable],
 ) -> dict[tuple[float, float | None], Solution]:
     """`solve_path`, with any way of solving one point."""
     norms = {getattr(problem.norm, "p", None): problem.norm}
@@ -57,17 +59,16 @@ def walk(
     Cs = [problem.C] if Cs is None else sorted(set(Cs))
     path: dict[tuple[float, float | None], Solution] = {}
     last = problem
-    outcome = Outcome.of(start)
+    outcome = Resumable.of(start)
     # The grid is walked back and forth, so that each point follows a neighbour.
     for row, C in enumerate(Cs):
         for p in reversed(norms) if row % 2 else norms:
             current = problem.replace(C=C, norm=norms[p])
             if path and outcome is not None and outcome.memory is None:
-                outcome = (
-                    _reweighted(outcome, current)
-                    if C == last.C
-                    else Outcome(_rescaled(outcome.solution, last, current))
-                )
+                if C == last.C:
+                    outcome = _reweighted(outcome, current)
+                else:
+                    outcome = Resumable(_rescaled(outcome.solution, last, current))
             outcome = solve_from(current, outcome)
             path[C, p] = outcome.solution
             last = current
@@ -87,12 +88,13 @@ def _rescaled(solution: Solution, old: Problem, new: Problem) -> Solution:
     return replace(solution, alpha=alpha.T.reshape(solution.alpha.shape))
 
 
-def _reweighted(outcome: Outcome, new: Problem) -> Outcome:
+def _reweighted(outcome: Resumable, new: Problem) -> Resumable:
     """Block-coordinate steps under the new norm, at the old alpha. They read no kernel."""
-    products, theta = outcome.products, outcome.solution.theta
+    products = outcome.products
     if products is None or products.bank is not new.bank or vanishes(products):
         return outcome
     u = np.sqrt(np.maximum(products.forms, 0))
+    theta = outcome.solution.theta
     theta = np.maximum(theta, _REVIVED * theta.max())
     for _ in range(_FREE_STEPS):
         theta = new.norm.update(theta, u)

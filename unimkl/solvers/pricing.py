@@ -19,9 +19,14 @@ _SPARE = 0.5
 _CROWDED = 0.9  # a set with more than this share in use probably lacks some kernels
 
 
+def entry_slopes(ball: Ball, s: Array) -> Array:
+    """The forms s as slopes in the ball's coordinates, at weights of 0."""
+    return ball.pull(np.zeros(len(ball.units)), s)
+
+
 def first_set(ball: Ball, s: Array, theta: Array | None = None) -> Indices:
     """The kernels of the largest forms, and any that `theta` uses."""
-    scores = ball.pull(np.zeros(len(ball.units)), s)
+    scores = entry_slopes(ball, s)
     used = np.zeros(len(scores), dtype=bool) if theta is None else ball.point(theta) > 0
     return _kernels(ball, np.where(used, np.inf, scores), int(used.sum()) + FIRST)
 
@@ -32,7 +37,7 @@ def entering(ball: Ball, s: Array, theta: Array, held: Indices) -> Indices:
     level = x @ ball.pull(x, s)
     outside = s.copy()
     outside[held] = 0
-    scores = ball.pull(np.zeros(len(x)), outside)
+    scores = entry_slopes(ball, outside)
     used = int(np.count_nonzero(x))
     wanted = int(np.count_nonzero(scores > level) + _SPARE * used)
     near = int(np.count_nonzero(scores > _NEARLY * level))
@@ -44,7 +49,7 @@ def staying(ball: Ball, s: Array, theta: Array, held: Indices) -> Indices:
     x = ball.point(theta)
     inside = np.zeros(len(s))
     inside[held] = s[held]
-    scores = np.where(x > 0, np.inf, ball.pull(np.zeros(len(x)), inside))
+    scores = np.where(x > 0, np.inf, entry_slopes(ball, inside))
     return _kernels(ball, scores, min(2 * int(np.count_nonzero(x)), int(np.count_nonzero(scores))))
 
 

@@ -94,6 +94,7 @@ class Trend(NamedTuple):
     """How one method's certificates have moved.
 
     Attributes:
+        baseline: The problem's, from which the objective is measured.
         error: The latest one's.
         falling: Whether it was well below all before it.
         setbacks: How many were no better than one before them.

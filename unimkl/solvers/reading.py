@@ -39,6 +39,11 @@ class Reading(NamedTuple):
     matrix: Array | None = None
 
 
+class _Combined(NamedTuple):
+    theta: Array
+    kernel: Operator
+
+
 class Reader:
     """The latest K_theta and products of one solve. It alone holds K_theta, which may be huge."""
 
@@ -47,13 +52,13 @@ class Reader:
         self.bank = problem.bank
         self.tol = tol
         self._theta = np.empty(0)
-        self._combined: tuple[Array, Operator] | None = None
+        self._combined: _Combined | None = None
         self._products = known if known is not None and known.bank is self.bank else None
 
     @property
     def kernel(self) -> Operator:
         assert self._combined is not None
-        return self._combined[1]
+        return self._combined.kernel
 
     @property
     def products(self) -> Products:
@@ -64,23 +69,23 @@ class Reader:
         """Form K_theta for the move's weights, unless it is at hand."""
         first = self._combined is None
         self._theta = theta = move.theta
-        if self._combined is None or self._combined[0] is not theta:
+        if self._combined is None or self._combined.theta is not theta:
             self._combined = None  # makes room
-            self._combined = theta, self.bank.combine(theta)
+            self._combined = _Combined(theta, self.bank.combine(theta))
         if move.alpha is not None:
             self._products = self.bank.products(move.alpha, self._products if first else None)
         return InnerStart(self.products.alpha, self.products.combined(theta).astype(float))
 
-    def forecast(self, inner: InnerResult, may_hurry: bool) -> Forecast:
+    def forecast(self, inner: InnerResult, may_step_early: bool) -> Forecast:
         if self.bank.cost < _WORTH_A_FORECAST:
             return Forecast()
-        theta, norm = self._theta, self.problem.norm
+        theta = self._theta
         s = self.products.estimate_forms(inner.alpha, theta, inner.outputs)
         form = float(theta @ s)
-        slack = norm.slack(theta, np.sqrt(s))
+        slack = self.problem.norm.slack(theta, np.sqrt(s))
         if 2 * slack > self.tol * form > 0:
             pays = self.bank.fused and np.mean(theta > 0) > _MOSTLY_ACTIVE
-            return Forecast(s, step_now=may_hurry and bool(pays))
+            return Forecast(s, step_now=may_step_early and bool(pays))
         closed = inner.upper - inner.lower + slack <= self.tol * abs(inner.upper)
         fades = fading(WeightDomain.of(self.problem), theta, s, self.tol).any()
         return Forecast(s, last=closed and not fades)
@@ -91,7 +96,7 @@ class Reader:
         if following is not None:
             self._combined = None  # makes room
             products, kernel = self.bank.sweep(alpha, following.theta, self._products)
-            self._combined = following.theta, kernel
+            self._combined = _Combined(following.theta, kernel)
         elif last and needs_matrix(self.problem, self._theta):
             products, matrix = self.bank.triangle(alpha, self._theta)
         else:

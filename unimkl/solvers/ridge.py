@@ -23,7 +23,7 @@ from unimkl.solvers.weights.domain import WeightDomain
 Coefficients = TypeVar("Coefficients")
 
 _PATIENCE = 10  # steps without a new least error
-_PRUNINGS = 5
+_PRUNINGS = 5  # attempts to do without the fading kernels
 # Random mixtures of the tasks stand in for many: these few for the Hessian of J, and these for the
 # first weight steps, of which the last starts within this error.
 HESSIAN_SKETCH = 8
@@ -87,7 +87,8 @@ def best_weights(
     found = best = ridge.solve(start)
     error = least = weight_error(domain.norm, found.theta, found.s)
     accuracy = goal(error)
-    idle = prunings = 0
+    idle = 0
+    prunings = 0
     for _ in range(steps - 1):
         if error <= accuracy:
             gone = fading(domain, found.theta, found.s, accuracy)
@@ -117,7 +118,8 @@ def _by_sketch(ridge: Ridge, step: WeightStep[State], domain: WeightDomain, thet
         if sketch is None or seconds_left() <= 0:
             break
         found = sketch.solve(theta)
-        (theta, _alpha), state = take_step(step, state, domain, _iterate(found, _SKETCH_ERROR))
+        move, state = take_step(step, state, domain, _iterate(found, _SKETCH_ERROR))
+        theta = move.theta
         if weight_error(domain.norm, found.theta, found.s) <= _SKETCH_ERROR:
             break
     return theta
@@ -126,7 +128,9 @@ def _by_sketch(ridge: Ridge, step: WeightStep[State], domain: WeightDomain, thet
 def weight_error(norm: Regulariser, theta: Array, s: Array) -> float:
     """What the certificate's error would be, if alpha were optimal at these weights."""
     slack = abs(norm.slack(theta, np.sqrt(s)))
-    return 2 * slack / max(float(theta @ s) + slack, TINY) if slack < np.inf else 2.0
+    if not slack < np.inf:
+        return 2.0  # the limit of the ratio below
+    return 2 * slack / max(float(theta @ s) + slack, TINY)
 
 
 def _iterate(found: RidgeSolution, tol: float) -> Iterate:

@@ -24,7 +24,7 @@ from unimkl.kernels import tiles
 from unimkl.norms import Regulariser
 from unimkl.problem import Problem
 from unimkl.runtime import in_time, solving
-from unimkl.solution import Solution
+from unimkl.solution import Solution, check_same_shape
 from unimkl.solvers.weights.domain import WeightDomain
 from unimkl.spans.fixed_weights import Spans, factorised, freedom, spans
 from unimkl.spans.moving_weights import whitened
@@ -60,8 +60,7 @@ def leave_one_out(problem: Problem, solution: Solution) -> Array:
             "model.problem(X, y) and model.solution_."
         )
     problem = problem.current()
-    if (solution.alpha.shape, len(solution.theta)) != (problem.shape, problem.M):
-        raise ValueError("solution solves a problem with other examples, tasks or kernels.")
+    check_same_shape("solution", solution, problem)
     check_suited(problem.fit, problem.norm, problem.M)
     return held_out(problem, solution, None, float)
 
@@ -145,12 +144,14 @@ def _changes(
     domain = WeightDomain.of(problem)
     fixed = domain.fixed or vanishes(products)
     K: Array = problem.bank.combine(theta).block(support).astype(precision, copy=False)
-    Z = problem.fit.unpenalised.columns[support, problem.fit.unpenalised.active]
+    Z = problem.fit.unpenalised.active_columns[support]
     diagonal = K.diagonal().astype(float)
     each: list[Spans] = []
     factor = None
     for t, task in in_time(list(enumerate(_tasks(problem.fit)))):
-        G = products.lift(t, products.basis(t, support)).T[:, : 0 if fixed else None]
+        G = products.lift(t, products.basis(t, support)).T
+        if fixed:  # no slopes in θ are needed
+            G = G[:, :0]
         free = freedom(task, products.alpha[t], f[t], support, diagonal, Z.shape[1])
         factor = factorised(K, free, factor)
         each.append(spans(K, Z, G, factor))
@@ -162,18 +163,18 @@ def _changes(
     W = np.concatenate([own.hessian_factor for own in each])
     r = whitened(domain, theta, products.forms, W, r.reshape(-1, len(theta)))
     r = r.reshape(*alpha.shape, -1).swapaxes(0, 1)
-    firmness = np.array([own.firmness for own in each]).T
+    sensitivity = np.array([own.sensitivity for own in each]).T
     for rows in in_time(tiles.spans(len(r), max(_BATCH // r[0].size, 1))):
-        changes[:, rows] += _through_weights(r[rows], firmness[rows], alpha.T[rows]).T
+        changes[:, rows] += _through_weights(r[rows], sensitivity[rows], alpha.T[rows]).T
     return changes
 
 
-def _through_weights(r: Array, firmness: Array, alpha: Array) -> Array:
+def _through_weights(r: Array, sensitivity: Array, alpha: Array) -> Array:
     """r'dθ for some examples. Each has an r of shape (tasks, k), in units where P = I."""
     tasks, k = r.shape[1:]
     if tasks < k:  # only rr' matters
         r = np.linalg.qr(r.mT).R.mT
-    lost = r.mT @ (firmness[:, :, None] * r)
+    lost = r.mT @ (sensitivity[:, :, None] * r)
     shares, axes = np.linalg.eigh(lost)
     r = r @ axes
     pull = np.einsum("itk,it->ik", r, alpha) / np.maximum(1 - shares, _LEAST_REMAINING)

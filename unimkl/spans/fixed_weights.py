@@ -42,11 +42,11 @@ class Factor(NamedTuple):
 
 
 class Spans(NamedTuple):
-    """For each example its span, its r and its a; and a W for which W'W is the Hessian of J."""
+    """Each example's span, `slopes` r and `sensitivity` a; and W, with W'W the Hessian of J."""
 
     span: Array
     slopes: Array
-    firmness: Array
+    sensitivity: Array
     hessian_factor: Array
 
 
@@ -66,7 +66,8 @@ def freedom(task: Task, alpha: Array, f: Array, rows: Indices, diagonal: Array, 
         room = np.minimum(room, (np.abs(aim) - about.kink) / stiffness)
     room[task.costs[rows] == 0] = -np.inf
     free = room > 0
-    free &= stiffness * _IMMOBILE < np.median(stiffness[free]) if free.any() else False
+    if free.any():
+        free &= stiffness * _IMMOBILE < np.median(stiffness[free])
     if free.sum() < least:
         free[np.argsort(-room)[:least]] = True
     return Free(np.flatnonzero(free), piece.curvature[free])
@@ -98,18 +99,20 @@ def spans(K: Array, Z: Array, G: Array, factor: Factor) -> Spans:
     moves = dense.unwhiten(U, np.concatenate([W, Y]))
     pulls, borders = moves[: len(W)].T, moves[len(W) :].T
 
-    span, slopes, firmness = np.empty(len(K)), np.empty(G.shape), np.zeros(len(K))
-    firmness[F] = np.maximum(
+    span = np.empty(len(K))
+    slopes = np.empty(G.shape)
+    sensitivity = np.zeros(len(K))
+    sensitivity[F] = np.maximum(
         factor.inverse_diagonal - np.vecdot(borders, borders), _LOOSE * factor.inverse_diagonal
     )
-    span[F] = 1 / firmness[F] - curvature
-    slopes[F] = pulls / firmness[F, None]
+    span[F] = 1 / sensitivity[F] - curvature
+    slopes[F] = pulls / sensitivity[F, None]
 
     h = dense.whiten(U, _block(K, others, F))
     unexplained = Z[others] - h @ Y.T.astype(h.dtype)
     span[others] = K.diagonal()[others] - np.vecdot(h, h) + np.vecdot(unexplained, unexplained)
     slopes[others] = G[others] - matmul(h, W.T.astype(h.dtype)) - Z[others] @ along.T
-    return Spans(np.maximum(span, 0), slopes, firmness, fewer_rows(W.T) if len(W) else W.T)
+    return Spans(np.maximum(span, 0), slopes, sensitivity, fewer_rows(W.T) if len(W) else W.T)
 
 
 def _block(K: Array, rows: Indices, columns: Indices) -> Array:

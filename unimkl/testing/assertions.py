@@ -6,6 +6,7 @@ runner can use them.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,8 +26,8 @@ from unimkl.testing import weights
 from unimkl.testing.plain import plain_certificate
 
 _DENSE_ROWS = 2000  # up to which the eigenvalues take a second
-_DENSE_ENTRIES = 1e8
-_NO_SWAY = 0.01  # of tol
+_DENSE_ENTRIES = 1e8  # of all the Gram matrices, which then take 0.8 GB
+_ROUNDING_SHARE = 0.01  # of tol: more rounding could sway the plain certificate's verdict
 _FEASIBLE = 1e-6  # the relative violation from which a constraint is reported
 
 
@@ -62,7 +63,7 @@ def assert_optimal(
             condition it breaks, and by how much.
     """
     __tracebackhide__ = True
-    with _as_assertion():
+    with as_assertion():
         problem = problem.current()
         found = _judged(problem, alpha, theta, intercept, covariate_coef, tol)
     if found.error <= tol:
@@ -79,27 +80,16 @@ def assert_optimal(
         f"Not optimal: the relative duality gap is {found.gap:.3g}, above tol={tol:g} "
         f"(primal {found.primal:.9g}, dual {found.dual:.9g})."
     ]
-    by_task, theta = problem.by_task(alpha), np.asarray(theta, dtype=float)
+    by_task = problem.by_task(alpha)
+    theta = np.asarray(theta, dtype=float)
     lines += _violations(problem, by_task, theta, min(tol, _FEASIBLE))
     if np.isfinite(found.dual):
-        lines += _slacks(
-            problem, by_task, theta, checked_beta(problem, intercept, covariate_coef), found, tol
-        )
-    signed = np.asarray(alpha, dtype=float)
-    unit = signed.sum() if problem.loss.total and signed.sum() > 0 else 1.0
-    labels = problem.y if problem.loss.targets == "labels" else 1.0
-    for mistake, repaired in {
-        "alpha and the intercept are not divided by the sum of alpha": (
-            signed / unit,
-            theta,
-            np.divide(intercept, unit),
-        ),
-        "alpha has the wrong sign": (-signed, theta, intercept),
-        "alpha lacks the labels' signs": (signed * labels, theta, intercept),
-        "the intercept has the wrong sign": (signed, theta, np.negative(intercept)),
-    }.items():
-        if _judged(problem, *repaired, covariate_coef, tol).error <= tol:
-            lines.append(f"Cause: {mistake}. With that mended, the candidate passes.")
+        beta = checked_beta(problem, intercept, covariate_coef)
+        lines += _slacks(problem, by_task, theta, beta, found, tol)
+    for mended in _common_mistakes(problem, np.asarray(alpha, dtype=float), intercept):
+        judged = _judged(problem, mended.alpha, theta, mended.intercept, covariate_coef, tol)
+        if judged.error <= tol:
+            lines.append(f"Cause: {mended.mistake}. With that mended, the candidate passes.")
     raise AssertionError("\n  ".join(lines))
 
 
@@ -121,7 +111,7 @@ def assert_conjugate_pair(loss: Loss, y: ArrayLike | None = None) -> None:
     if y is None:
         y = np.multiply.outer(np.array(typical), np.ones(loss.target_shape))
     targets = np.array(y, dtype=float).reshape(-1, *loss.target_shape)
-    with _as_assertion():
+    with as_assertion():
         loss_checks.closed_forms(loss, targets)
 
 
@@ -142,7 +132,7 @@ def assert_dual_pair(norm: Norm, M: int = 4) -> None:
     from unimkl.norms.conic import Programs
 
     instance("norm", norm, Norm, "LpWeights(2)").check(M)
-    with _as_assertion():
+    with as_assertion():
         norm_checks.absolute_norm(norm, M)
         norm_checks.dual_pair(Programs(norm, M).dual, norm.dual, M)
 
@@ -162,23 +152,45 @@ def _judged(
         grams = [bank.gram(m) for m in range(bank.M)]
         plain = plain_certificate(problem, grams, alpha.T, theta, b, coef)
         errors = bank.entry_errors + EPSILON * bank.peaks
-        mass, weights = np.abs(alpha).sum(), np.abs(theta) * np.maximum(np.abs(theta), 1)
-        rounding = weights @ errors * mass * max(mass, problem.costs.sum())
+        mass = np.abs(alpha).sum()
+        magnification = np.abs(theta) * np.maximum(np.abs(theta), 1)
+        rounding = magnification @ errors * mass * max(mass, problem.costs.sum())
         length = sum(
             weight * np.vdot(alpha @ K, alpha) for weight, K in zip(theta, grams, strict=True)
         )
         sound = plain.definiteness == Definiteness.PROVED and not plain.infeasibility
-        if sound and rounding < _NO_SWAY * tol * length and not problem.fit.total:
+        if sound and rounding < _ROUNDING_SHARE * tol * length and not problem.fit.total:
             return plain
     return confirm(problem, alpha, theta, beta)
 
 
 @contextmanager
-def _as_assertion() -> Iterator[None]:
+def as_assertion() -> Iterator[None]:
+    """A candidate that the package refuses has failed the test."""
     try:
         yield
     except ValueError as error:
         raise AssertionError(str(error)) from None
+
+
+class _Mended(NamedTuple):
+    """What a candidate would have been without this mistake."""
+
+    mistake: str
+    alpha: Array
+    intercept: ArrayLike
+
+
+def _common_mistakes(problem: Problem, alpha: Array, intercept: ArrayLike) -> list[_Mended]:
+    unit = alpha.sum() if problem.loss.total and alpha.sum() > 0 else 1.0
+    labels = problem.y if problem.loss.targets == "labels" else 1.0
+    undivided = "alpha and the intercept are not divided by the sum of alpha"
+    return [
+        _Mended(undivided, alpha / unit, np.divide(intercept, unit)),
+        _Mended("alpha has the wrong sign", -alpha, intercept),
+        _Mended("alpha lacks the labels' signs", alpha * labels, intercept),
+        _Mended("the intercept has the wrong sign", alpha, np.negative(intercept)),
+    ]
 
 
 def _violations(problem: Problem, alpha: Array, theta: Array, tol: float) -> Iterator[str]:

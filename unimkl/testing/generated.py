@@ -29,8 +29,8 @@ _LOSSES = (
 _NORMS = (LpWeights(1), LpWeights(2), ElasticNet(0.5), LpWeights(4 / 3), BlockLp(4), LpWeights(4))
 _EXAMPLES = (12, 30)
 _KERNELS = (2, 5)
-_C_FACTOR = (1.5, 10)  # C is 1 times or over this, so that it is never close to the default
-_WEIGHTS = (0.2, 3)
+_C_FACTOR = (1.5, 10)  # C is such a factor or its inverse, so never close to the default of 1
+_SAMPLE_WEIGHTS = (0.2, 3)
 _UNWEIGHTED = 4  # one problem in so many has equal weights
 _GAP = 1e-9
 # Above q = 2 a kernel of low rank can get a huge weight, of which the gap fixes few digits.
@@ -82,7 +82,7 @@ def _drawn(rng: np.random.Generator, turn: int) -> Problem:
         loss=loss,
         norm=_NORMS[turn % len(_NORMS)],
         C=rng.uniform(*_C_FACTOR) ** rng.choice([-1, 1]),
-        sample_weight=rng.uniform(*_WEIGHTS, n) if (turn + 1) % _UNWEIGHTED else None,
+        sample_weight=rng.uniform(*_SAMPLE_WEIGHTS, n) if (turn + 1) % _UNWEIGHTED else None,
     )
 
 

@@ -41,7 +41,8 @@ def plain_certificate(
         the eigenvalues show.
     """
     fit, norm = problem.fit, problem.norm
-    alpha, theta = problem.by_task(alpha), np.asarray(theta, dtype=float)
+    alpha = problem.by_task(alpha)
+    theta = np.asarray(theta, dtype=float)
     beta = checked_beta(problem, b, covariate_coef)
 
     learnt = sum(weight * K for weight, K in zip(theta, grams, strict=True))

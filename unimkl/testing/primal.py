@@ -16,6 +16,7 @@ from unimkl.arrays import EPSILON, TINY, Array
 from unimkl.certificate import checked_beta, gap_floor
 from unimkl.problem import Problem
 from unimkl.solution import Solution, Status
+from unimkl.testing.assertions import as_assertion
 from unimkl.testing.quiet import solve_quietly
 
 #: The methods that bound the optimum in turn, and the share of `tol` that each is asked to reach.
@@ -78,12 +79,10 @@ def assert_minimises(
     """
     __tracebackhide__ = True
     tol = positive("tol", tol)
-    try:
+    with as_assertion():
         problem = problem.current()
         beta = checked_beta(problem, intercept, covariate_coef)
         model = _evaluated(problem, _checked(problem, coefficients), beta)
-    except ValueError as error:
-        raise AssertionError(str(error)) from None
     if not np.isfinite(model.objective):
         term = "loss" if np.isfinite(model.regulariser) else "regulariser"
         raise AssertionError(f"Not a minimum: the {term} is infinite at this model.")

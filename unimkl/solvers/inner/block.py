@@ -16,7 +16,7 @@ from unimkl.solvers.inner.smo import smo
 _TURNS = 8  # of SMO and Newton; after them the caller takes a fresh look
 # A turn needs a second Newton step only when the variable that holds the sum runs out.
 _NEWTON_STEPS = 8
-_NEWTON_PRICE = (50, 4, 0.01)  # in SMO steps, as a polynomial in the number of variables
+_NEWTON_PRICE = (50, 4, 0.01)  # in SMO steps, for n variables: the coefficients of 1, n and n²
 
 
 def maximise(model: QuadraticModel, K: Array, tolerance: float) -> Array:

@@ -20,7 +20,8 @@ _UNMEASURABLE = 1e-12  # a relative gap that is lost in rounding
 # A working set starts at a twelfth of the examples, within these sizes, and doubles when progress
 # is slow. Powers of two are avoided: the rows of such a block would collide in the cache.
 _FIRST_SHARE = 12
-_FIRST_SIZES = (400, 1000)
+_LEAST_FIRST_SIZE = 400
+_MOST_FIRST_SIZE = 1000
 LARGEST_SET = 4000
 # Progress is slow if the gap has not fallen to `_PROGRESS` of its best in a few sweeps over the
 # support, of at most `_SWEEP` examples a round, and `_SPARE_ROUNDS` more.
@@ -88,13 +89,13 @@ class ByTask(InnerSolver, Generic[Carry]):
             target = max(target, 2 * effort.margin * point.mass)
             reached = gap <= target and (done > 0 or goal.accuracy > _UNMEASURABLE)
             if task.restricted and point.mass:
-                reached &= not point.outside
+                reached = reached and not point.outside
                 point = point._replace(margin=_CLEARANCE * target / point.mass)
-            if reached or time.time() > goal.deadline or _runs_away(task, point, goal):
+            if reached or time.time() > goal.deadline or _diverges(task, point, goal):
                 break
             patience = patience.after(point)
             if patience.idle > _SPARE_ROUNDS + _SWEEPS * point.support // min(size, _SWEEP):
-                if patience.hopeless(point, goal, size >= min(len(task.y), LARGEST_SET)):
+                if patience.stalled(point, goal, size >= min(len(task.y), LARGEST_SET)):
                     break
                 size = min(2 * size, LARGEST_SET)
                 patience = _Patience(patience.best_gap, 0, point.dual)
@@ -104,7 +105,7 @@ class ByTask(InnerSolver, Generic[Carry]):
 
 def first_size(n: int) -> int:
     """That of a working set, until progress is slow."""
-    return min(max(n // _FIRST_SHARE, _FIRST_SIZES[0]), _FIRST_SIZES[1])
+    return min(max(n // _FIRST_SHARE, _LEAST_FIRST_SIZE), _MOST_FIRST_SIZE)
 
 
 def assessed(
@@ -139,14 +140,14 @@ class _Patience(NamedTuple):
             return _Patience(gap, 0, point.dual)
         return self._replace(idle=self.idle + 1)
 
-    def hopeless(self, point: Assessment, goal: Goal, at_full_size: bool) -> bool:
+    def stalled(self, point: Assessment, goal: Goal, at_full_size: bool) -> bool:
         gap = point.primal - point.dual
         rounding = _UNMEASURABLE * max(abs(point.primal), abs(point.dual), goal.floor)
         rising = point.dual - self.dual > _RISING * min(gap, abs(point.dual)) + rounding
         return gap < rounding or (at_full_size and not rising)
 
 
-def _runs_away(task: Task, point: Assessment, goal: Goal) -> bool:
+def _diverges(task: Task, point: Assessment, goal: Goal) -> bool:
     """Along a direction in which the kernel is negative, the dual may have no maximum."""
     if point.form >= 0:
         return False

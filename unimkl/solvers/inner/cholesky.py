@@ -5,7 +5,7 @@ import numpy as np
 from unimkl.arrays import Array
 from unimkl.runtime import compiled, dense
 
-_ATTEMPTS = 11
+_ATTEMPTS = 11  # after which a diagonal matrix stands in
 _GROWTH = 100.0  # of the ridge, with each attempt
 _LEAST_SIZE = 1e-150  # whose square is still a double
 

@@ -26,9 +26,11 @@ _LARGEST_SET = 1500  # examples
 _WORST = 500  # violators that it holds in any case
 _NEARLY = 0.3  # of the worst violation; an example this near its margin joins the working set
 _SHRINKAGE = 0.03  # of the worst violation, to which a working set is solved
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # of an example's largest variable: less room than this is none
 _SWEEPS = 300  # over a working set, at most
-_LEHMER = (48271, 2**31 - 1)  # the multiplier and modulus of a simple random generator
+# Lehmer's random generator shuffles the examples, since sweeps in a fixed order take twice as long.
+_MULTIPLIER = 48271
+_MODULUS = 2**31 - 1
 
 
 class ClassPairs(InnerSolver):
@@ -49,8 +51,11 @@ class ClassPairs(InnerSolver):
             form = float(np.vdot(alpha, outputs))
             primal = fit.value(outputs) + form / 2
             dual = float(alpha[fit.own].sum()) - form / 2
-            idle = 0 if primal - dual < _PROGRESS * least_gap else idle + 1
-            least_gap = primal - dual if not idle else least_gap
+            if primal - dual < _PROGRESS * least_gap:
+                least_gap = primal - dual
+                idle = 0
+            else:
+                idle += 1
             reached = primal - dual <= goal.gap(primal, dual, form)
             if reached or idle > patience or time.time() > goal.deadline:
                 break
@@ -106,10 +111,9 @@ def _freedom(alpha: Array, upper: Array, slopes: Array, outputs: Array) -> list[
 
 @compiled
 def _shuffle(order: Indices, state: int) -> int:
-    """In place; it returns the generator's next state. Sweeps in a fixed order take twice as
-    long."""
+    """In place; it returns the generator's next state."""
     for j in range(len(order) - 1, 0, -1):
-        state = state * _LEHMER[0] % _LEHMER[1]
+        state = state * _MULTIPLIER % _MODULUS
         k = state % (j + 1)
         order[j], order[k] = order[k], order[j]
     return state

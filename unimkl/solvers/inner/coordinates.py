@@ -1,7 +1,11 @@
 """Dual coordinate ascent on sparse features, as in liblinear (Hsieh et al., 2008).
 
-With w = X'α at hand, one variable's step costs only its example's entries. The sum of α is held by
-the method of multipliers, whose penalty acts as one more feature.
+With w = X'α at hand, one variable's step costs only its example's entries. If g_i is its slope in
+the quadratic model of `model`, and h_i = c_i + ‖x_i‖² its curvature, the step is
+
+    α_i ← α_i + g_i/h_i,   shrunk towards 0 by kink/h_i and clipped to its bounds.
+
+The sum of α is held by the method of multipliers, whose penalty acts as one more feature.
 """
 
 import numpy as np
@@ -42,7 +46,9 @@ class CoordinateAscent(SMO):
         everyone = np.arange(n)
         model = model_at(task, point, everyone)
         penalty = _PENALTY * float(X.data @ X.data) / n if task.has_intercept else 0.0
-        new, w, sums = model.alpha.copy(), np.zeros(X.shape[1]), np.zeros(2)
+        new = model.alpha.copy()
+        w = np.zeros(X.shape[1])
+        sums = np.zeros(2)
         rng = np.random.default_rng(point.support)
         for _ in range(_SWEEPS):
             _sweep(X.indptr, X.indices, X.data, rng.permutation(n), *model, penalty, new, w, sums)

@@ -25,8 +25,8 @@ _MORE_NEAR = 200
 # No alpha can move much beyond its own size. Without this curvature, examples that the active
 # kernels cannot tell apart would make J look infinitely curved, and stop the step.
 _BOUNDED_MOVES = 0.03
-_RIDGE = 1e-11
-_RIDGE_FLOOR = 1e-6
+_RIDGE = 1e-11  # of A's diagonal, since equal examples make it singular
+_RIDGE_FLOOR = 1e-6  # the `floor` of `cholesky`
 _STAND_INS = 4  # the last 1/4 of a sample's rows stand in for the examples that are left out
 _IMMOBILE = 0.05  # the share of all importance that a sample may leave out, even if it has room
 _STIFF = 0.01  # of the kernel's diagonal: what resists an example whose own curvature is 0

@@ -3,7 +3,9 @@
 Working sets crawl there, since each can be fitted by a w of its own. But with the proximal term
 ½ softness·‖d‖² in the quadratic model, each change d_i is an explicit function of (w, b). A
 semismooth Newton method then finds those few variables, as in Tomioka and Suzuki's dual augmented
-Lagrangian.
+Lagrangian. With the softness included in the model's c, and u the change of w, they minimise
+
+    ½‖u‖² + Σ_i max over d_i of  (r_i − z_i'u − b) d_i − ½ c_i d_i² − kink·|alpha_i + d_i|.
 """
 
 import numpy as np

@@ -21,6 +21,8 @@ _ROUNDING = 1e-14  # a relative loss that the line search does not hold against 
 
 
 class QuadraticModel(NamedTuple):
+    """The terms of the formula above: curvatures `c` and slopes `r` at `alpha`."""
+
     c: Array
     r: Array
     alpha: Array

@@ -96,10 +96,8 @@ class Multipliers(InnerSolver):
         relaxed = cast(DataFit, fit.relaxed)
         Q = fit.unpenalised.columns[:, _dropped(fit)]
         centred, first_penalty = _centred(fit, kernel, Q)
-        coefficients, memory = cast(Memory, start.memory) or (
-            np.zeros((fit.shape[0], Q.shape[1])),
-            None,
-        )
+        cold = Memory(np.zeros((fit.shape[0], Q.shape[1])), None)
+        coefficients, memory = cast(Memory | None, start.memory) or cold
         alpha, outputs = start.alpha, start.outputs
         multipliers = coefficients + alpha @ centred.G
         penalty = first_penalty
@@ -150,7 +148,7 @@ class Multipliers(InnerSolver):
         found = self.solver.solve(
             cast(DataFit, fit.relaxed), kernel, start, goal._replace(deadline=0)
         )
-        beta = np.zeros((len(alpha), 1 + fit.unpenalised.rank))
+        beta = fit.unpenalised.zero_beta(len(alpha))
         beta[:, :1] = found.beta
         beta[:, _dropped(fit)] = coefficients
         curvature = Constrained(found.curvature, centred.Q)

@@ -1,4 +1,8 @@
-"""The inner solver of a smooth loss: the Newton steps of `fits.smooth`, on K_theta."""
+"""The inner solver of a smooth loss: Newton's method with conjugate gradients.
+
+It minimises ½a'K_θa + L(K_θa + Zβ) by the steps of `fits.smooth`, which gives their formula and
+sources. Each step's α = −∇L is feasible, and so bounds J(θ) from both sides.
+"""
 
 import time
 from functools import partial
@@ -10,12 +14,12 @@ from unimkl.arrays import Array
 from unimkl.banks import Operator
 from unimkl.fits import DataFit
 from unimkl.fits.envelope import AsSmooth, has_envelope
-from unimkl.fits.smooth import Local, Smooth, carried_over, newton
+from unimkl.fits.smooth import Local, NewtonStart, Smooth, carried_over, newton
 from unimkl.solvers.inner.base import Goal, InnerResult, InnerSolver, InnerStart
 from unimkl.solvers.inner.curvature import Freedom, FreeExamples
 
 _PATIENCE = 4  # Newton steps in a row that neither narrow the gap nor raise the dual
-_NARROWER = 0.9
+_NARROWER = 0.9  # of the best gap
 _RISING = 1e-3  # of the gap or the dual, whichever is less
 _IMMOBILE = 1e-3  # of the mean weight; a variable with less adds nothing to the Hessian of J
 
@@ -32,7 +36,7 @@ class NewtonCG(InnerSolver):
         fit = cast(Smooth, AsSmooth(fit) if has_envelope(fit) else fit)
         T, n = fit.shape
         multiply = partial(kernel.multiply, np.arange(n))
-        model = start.alpha, start.outputs, np.zeros((T, 1 + fit.unpenalised.rank))
+        model = NewtonStart(start.alpha, start.outputs, fit.unpenalised.zero_beta(T))
         earlier = cast(Local | None, start.memory)
         if earlier is not None and np.array_equal(earlier.alpha, start.alpha):
             model = carried_over(fit, multiply, start.outputs, earlier)
@@ -56,9 +60,8 @@ def _gap(result: InnerResult) -> float:
 
 def _improves(found: InnerResult, best: InnerResult) -> bool:
     rise = found.lower - best.lower
-    return 0 < _gap(found) < _NARROWER * _gap(best) or rise > _RISING * min(
-        abs(_gap(best)), abs(best.lower)
-    )
+    narrower = 0 < _gap(found) < _NARROWER * _gap(best)
+    return narrower or rise > _RISING * min(abs(_gap(best)), abs(best.lower))
 
 
 @np.errstate(all="ignore")

@@ -1,6 +1,11 @@
-"""Sequential minimal optimisation (Platt) of a `QuadraticModel` with a dense kernel.
+"""Sequential minimal optimisation (Platt, 1998) of a `QuadraticModel` with a dense kernel.
 
-Each step moves one pair of variables, chosen by the second-order rule of Fan, Chen and Lin.
+Each step moves weight from α_j to α_i, as far as the model rises and the bounds allow. With the
+slopes g and A = K + diag(c), the second-order rule of Fan, Chen and Lin (2005) takes
+
+    i = argmax g_i,     j = argmax over g_j < g_i of  (g_i − g_j)² / (A_ii + A_jj − 2A_ij),
+
+among the variables that can rise and that can fall.
 """
 
 import numpy as np

@@ -1,7 +1,8 @@
-"""SMO on working sets, as in Joachims's SVMlight.
+"""SMO on working sets, as in Joachims's SVMlight (1999).
 
-SMO sees only the examples that violate optimality most. The others cost one update of their outputs
-for each set.
+With the dual's slopes g and the intercept b, an example violates optimality if α_i can rise and
+g_i > b, or can fall and g_i < b. SMO sees only the worst violators and the free examples. The
+others cost one update of their outputs for each set.
 """
 
 from typing import NamedTuple
@@ -27,7 +28,7 @@ _ROUGH = 0.1
 _FINE = 1e-4
 _OVERSHOOT = 0.3
 _PLENTY = 2  # violators for each place in a set
-_CLEAR_OF_THE_KINK = 1e300
+_CLEAR_OF_THE_KINK = 1e300  # a value of the slack variable from which no step can reach 0
 
 
 class WorkingSet(NamedTuple):
@@ -87,8 +88,10 @@ def _select(task: Task, point: Assessment, size: int, last: WorkingSet | None) -
 
 
 def _at_random(score: Array, seed: int) -> Array:
-    """The worst violators tend to share one fault, which a few of them mend. So while there are
-    plenty, they are ranked at random, but for the very worst."""
+    """Random ranks for the violators, but for the very worst.
+
+    The worst violators tend to share one fault, which a few of them mend.
+    """
     ranks = np.where(score < 0, -np.random.default_rng(seed).random(len(score)), score)
     ranks[score.argmin()] = -np.inf
     return ranks

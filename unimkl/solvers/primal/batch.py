@@ -67,7 +67,7 @@ class Batch:
         """None unless the kernels are few, and have fewer features than there are examples."""
         if bank.M > _MOST_KERNELS:
             return None
-        centring = weight / weight.sum() * has_intercept
+        centring = weight / weight.sum() if has_intercept else np.zeros(len(weight))
         room = min(_MOST_FEATURES, bank.n)
         features, squares, means = [], [], []
         for m in in_time(range(bank.M)):
@@ -83,10 +83,16 @@ class Batch:
             squares.append(h[kept])
             means.append(mean @ Q[:, kept])
             room -= len(F)
-        groups = Segments.of_sizes([len(own) for own in squares])
-        centre = y @ centring
-        rest = weight, y - centre[:, None], np.concatenate(means), centre
-        return cls(np.vstack(features), groups, np.concatenate(squares), *rest)
+        y_means = y @ centring
+        return cls(
+            features=np.vstack(features),
+            groups=Segments.of_sizes([len(own) for own in squares]),
+            squares=np.concatenate(squares),
+            weight=weight,
+            y=y - y_means[:, None],
+            feature_means=np.concatenate(means),
+            y_means=y_means,
+        )
 
     def expansion(self, m: int) -> Array:
         """Coefficients a, such that a @ K_m gives kernel m's features before they were centred."""
@@ -228,8 +234,11 @@ class _Descent:
     def _assess(self, left: Array, state: Array, for_alpha: bool) -> tuple[Array, Array]:
         """Each target's weights, and its relative error."""
         w, slope = state[:, 0], state[:, 1]
-        C, roots, q = self.C[left], np.sqrt(self.ball.units), self.q
-        v, u = self._norms(w), C[:, None] * self._norms(slope)
+        C = self.C[left]
+        roots = np.sqrt(self.ball.units)
+        q = self.q
+        v = self._norms(w)
+        u = C[:, None] * self._norms(slope)
         x = np.where(v.any(axis=1, keepdims=True), roots * v, 1.0)
         theta = (x / _pnorms(x, q)[:, None]) ** (2 - q) / roots**2
         conjugate = _pnorms(u / roots, conjugate_exponent(q)) ** 2 / 2
@@ -239,8 +248,8 @@ class _Descent:
             return theta, gap / size
         form = (theta * u**2).sum(axis=1)
         slack = _pnorms(roots * theta * u, q) ** 2 / 2 + conjugate - form
-        astray = np.repeat(C[:, None] * theta, np.diff(self.starts), axis=1) * slope - w
-        gap = slack + C * _dots(astray @ self.gram, astray) / 2
+        mismatch = np.repeat(C[:, None] * theta, np.diff(self.starts), axis=1) * slope - w
+        gap = slack + C * _dots(mismatch @ self.gram, mismatch) / 2
         return theta, np.maximum(gap / size, 2 * slack / (form + TINY))
 
     def _objective(self, left: Array, state: Array) -> Array:

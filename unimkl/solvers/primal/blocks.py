@@ -42,11 +42,17 @@ class BlockSpectra(NamedTuple):
     def extended(self, starts: Indices) -> "BlockSpectra":
         """With room for more blocks."""
         places = np.concatenate([[0], np.cumsum(np.diff(starts) ** 2)])
-        sizes = len(starts) - 1, starts[-1], places[-1]
-        pairs = zip(self[2:], sizes, strict=True)
         return BlockSpectra(
-            starts, places, *(np.append(x, np.zeros(n - len(x), x.dtype)) for x, n in pairs)
+            starts=starts,
+            places=places,
+            known=_padded(self.known, len(starts) - 1),
+            values=_padded(self.values, starts[-1]),
+            vectors=_padded(self.vectors, places[-1]),
         )
+
+
+def _padded(x: Array, size: int) -> Array:
+    return np.append(x, np.zeros(size - len(x), x.dtype))
 
 
 class BallNorm(NamedTuple):

@@ -1,5 +1,6 @@
 """Minimising a quadratic model by block-coordinate descent, for one task and a ball of weights.
 
+A sweep takes the exact step of `blocks` in each kernel's block of w in turn.
 Every few sweeps, Anderson's method extrapolates from their results (Bertrand and Massias, 2021).
 A sweep visits only the blocks that are in use or that the gradient says should be.
 """
@@ -41,7 +42,8 @@ class BlockDescent:
 
         It returns the number of features that were swept.
         """
-        order, width = self.order, len(self.at.w)
+        order = self.order
+        width = len(self.at.w)
         spectra = self._spectra(order)
         needed = goal / min(self.found.error, 1.0)
         strides = []
@@ -61,7 +63,9 @@ class BlockDescent:
 
     def _assess(self, gradient: Array) -> None:
         """Note the result, and the blocks to sweep next. The unpenalised one comes last."""
-        design, ball, w = self.model.design, self.ball, self.at.w
+        design = self.model.design
+        ball = self.ball
+        w = self.at.w
         s = design.groups.totals(gradient**2)
         v = np.sqrt(design.groups.totals(w**2))
         if not v.any():
@@ -75,7 +79,8 @@ class BlockDescent:
             pulls = np.add.reduceat(s, self.firsts) > (level * self.block_norm.units[1:]) ** 2
             wanted = pulls | (theta[self.firsts] > 0)
         self.found = ModelMinimum(w[None].copy(), theta, error)
-        self.order = (np.flatnonzero(np.append(wanted, design.offsets > 0)) + 1) % (len(wanted) + 1)
+        penalised = np.flatnonzero(wanted) + 1  # block 0 is the unpenalised one
+        self.order = np.append(penalised, 0) if design.offsets else penalised
 
     def _error(self, theta: Array, gradient: Array, s: Array) -> float:
         """The dual solution stands for the coefficients θ·gradient, which are not quite w."""
@@ -84,10 +89,10 @@ class BlockDescent:
         if error > self.model.accuracy:
             return error
         design = self.model.design
-        astray = design.by_row(theta, 0.0) * gradient - self.at.w
-        astray[: design.offsets] = 0
+        mismatch = design.by_row(theta, 0.0) * gradient - self.at.w
+        mismatch[: design.offsets] = 0
         size = max(self._objective(self.at), TINY)
-        return max(error, (slack + self.sweeper.square(astray) / 2) / size)
+        return max(error, (slack + self.sweeper.square(mismatch) / 2) / size)
 
     def _objective(self, at: Position) -> float:
         model = self.model
@@ -107,7 +112,8 @@ class BlockDescent:
 
     def _spectra(self, order: Indices) -> BlockSpectra:
         """Those of the model's Hessian, which is asked for any of these blocks that it lacks."""
-        model, hessian = self.model, self.model.hessian
+        model = self.model
+        hessian = model.hessian
         if len(hessian.spectra.starts) < len(self.starts):
             hessian.spectra = hessian.spectra.extended(self.starts)
         starts, places, known, values, vectors = spectra = hessian.spectra

@@ -7,7 +7,7 @@ dense features are centred, which changes nothing else.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +24,14 @@ from unimkl.solvers.primal.matrices import DesignMatrix, HeldMatrix, LandmarkMat
 
 _ROOM = 16  # times the rows in use are reserved; memory that is not written costs nothing
 _MOST_ROOM = 2e8  # entries
+
+
+class _Features(NamedTuple):
+    """Some columns of the bank's table. The design holds each as (column − origin)·factor."""
+
+    columns: Indices
+    origin: Array
+    factor: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +55,13 @@ class Design(ABC):
 
     @cached_property
     def Z(self) -> Array:
-        unpenalised = self.fit.unpenalised
-        return np.ascontiguousarray(unpenalised.columns[:, unpenalised.active].T)
+        return np.ascontiguousarray(self.fit.unpenalised.active_columns.T)
 
     @property
     def offsets(self) -> int:
         """The number of unpenalised entries."""
-        return self.fit.has_intercept + self.fit.unpenalised.rank
+        rank = self.fit.unpenalised.rank
+        return 1 + rank if self.fit.has_intercept else rank
 
     @cached_property
     def groups(self) -> Segments:
@@ -94,24 +102,23 @@ class Design(ABC):
     def coefficients(self, theta: Array, products: Products) -> Array:
         """The w of the model K_theta alpha, for weights on all the bank's kernels."""
         columns, _, factor = self._features(self.kernels)
-        own = (
-            products.factors[0].right[:, columns] * factor * self.groups.spread(theta[self.kernels])
-        )
+        weights = self.groups.spread(theta[self.kernels])
+        own = products.factors[0].right[:, columns] * factor * weights
         return np.hstack([np.zeros((len(own), self.offsets)), own])
 
     def beta(self, w: Array, theta: Array, products: Products) -> Array:
         """The unpenalised coefficients of that model, whose features are not centred."""
-        beta = np.zeros((len(w), 1 + self.fit.unpenalised.rank))
+        beta = self.fit.unpenalised.zero_beta(len(w))
         beta[:, self.fit.unpenalised.active] = w[:, : self.offsets]
         if self.centred:
             beta[:, 0] -= cast(Projection, products.factors[0]).means(theta * self.bank.scale)
         return beta
 
-    def _features(self, kernels: Indices) -> tuple[Indices, Array, Array]:
-        """Their columns of the bank's table, and the origin and the factor of each."""
+    def _features(self, kernels: Indices) -> _Features:
         own = self.part.groups.take(kernels)
-        origin = self.centred * self.part.summary.sums[own.items] / self.part.n
-        return own.items, origin, own.spread(np.sqrt(self.bank.scale[kernels]))
+        means = self.part.summary.sums[own.items] / self.part.n
+        origin = means if self.centred else np.zeros_like(means)
+        return _Features(own.items, origin, own.spread(np.sqrt(self.bank.scale[kernels])))
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,7 +65,8 @@ class Examples:
     @classmethod
     def of(cls, matrix: DesignMatrix, fit: Separable, width: float) -> "Examples":
         """At w = 0."""
-        envelope, t = Envelope.of(fit, width), np.zeros(fit.shape)
+        envelope = Envelope.of(fit, width)
+        t = np.zeros(fit.shape)
         return cls(matrix, envelope, t, envelope.at(t))
 
     def on(self, matrix: DesignMatrix) -> "Examples":
@@ -78,8 +79,7 @@ class Examples:
         return replace(self, envelope=envelope, t=t, response=envelope.at(t), moves=())
 
     def with_hessian(self, count: int, level: float, first_row: int, seed: int) -> "Examples":
-        """An example whose curvature times importance is below `level` is sampled by their
-        ratio."""
+        """With a `level`, each example is drawn with the chance curvature·importance/level."""
         weights = lagged = self.response.curvature[:count]
         if level:
             chances = np.minimum(lagged * self.matrix.importance / level, 1.0)

@@ -37,15 +37,16 @@ class Factorised(Ridge[Array]):
         return Factorised(self.model, combinations) if self.shared else None
 
     def solve(self, theta: Array) -> RidgeSolution[Array]:
-        design, value = self.model.design, self.model.value
+        design = self.model.design
+        value = self.model.value
         weights = design.by_row(theta, 1.0)
         used = np.flatnonzero(weights)
         root = np.sqrt(weights[used])
-        penalised = used >= design.offsets
+        penalty = np.where(used >= design.offsets, 1 / root, 0.0)  # SΘ⁻¹
 
         step = np.where(weights > 0, 0.0, -self.w)
         pull = self.gradient - self._times(step) if step.any() else self.gradient
-        sides = root * pull.take(used, axis=1) - penalised / root * self.w.take(used, axis=1)
+        sides = root * pull.take(used, axis=1) - penalty * self.w.take(used, axis=1)
         factors = [self._factor(gram, used, root) for gram in self.grams]
         for U, tasks in zip(factors, self.served, strict=True):
             step[tasks, used] = root * dense.solve(U, sides[tasks])
@@ -73,7 +74,7 @@ class Factorised(Ridge[Array]):
         self, gradient: Array, factors: list[Array], used: Indices, root: Array
     ) -> Array:
         design = self.model.design
-        total = np.zeros((len(design.groups),) * 2)
+        total = np.zeros((len(design.groups), len(design.groups)))
         for gram, U, tasks in zip(self.grams, factors, self.served, strict=True):
             for g in mixing(HESSIAN_SKETCH, len(gradient[tasks])) @ gradient[tasks]:
                 G = design.by_kernel(g)

@@ -17,7 +17,7 @@ from unimkl.solvers.primal.examples import Examples
 from unimkl.solvers.primal.model import Model, ModelMinimum
 
 _ROUNDING = 10 * EPSILON  # a relative rise that is not held against a step
-_SHORTEST = 1e-12
+_SHORTEST = 1e-12  # of the whole step
 _ACCURACY = 0.05  # in the logarithm of a step's length
 _LEAST_WEIGHT = 1e-12  # of the largest; it keeps a move out of kernels that are not used
 
@@ -34,8 +34,7 @@ class SearchSpace:
         return reduce(np.add, map(np.multiply, lengths, self.directions))
 
     def lengths(self, found: ModelMinimum, objective: float) -> Array:
-        """One for each direction, or one for the step alone. `objective` is that of the whole
-        step."""
+        """One for each direction, or for the step alone. `objective` is the whole step's."""
         start = self.model.value + self.model.omega(self.model.w)
         if len(self.directions) > 1 and np.isfinite(objective):
             lengths = self._in_span(found)

@@ -71,8 +71,10 @@ class HeldMatrix(DesignMatrix):
 
 @dataclass(frozen=True, eq=False)
 class LandmarkMatrix(DesignMatrix):
-    """The rows Z, and then (features − origin)·factor. A Gram matrix is multiplied in
-    `precision`."""
+    """The rows Z, and then (features − origin)·factor.
+
+    A Gram matrix is multiplied in `precision`.
+    """
 
     table: LandmarkTable
     Z: Array

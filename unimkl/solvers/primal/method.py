@@ -29,10 +29,11 @@ from unimkl.solvers.weights import WeightStep
 _FINAL = 0.7  # of tol, which is asked of the working set
 _ROUGH = 0.05  # the error at which it shows whether a working set is large enough
 _TIGHTENING = 10  # of the accuracy, when the certificate finds more error than the method did
-_SETBACKS = 4
+_SETBACKS = 4  # such tightenings, after which it has stalled
 # A piecewise loss is curved at only some examples, and Newton's method needs many more of those
-# than features. With fewer examples than this for each, by whether it is smooth, SMO is quicker.
-_EXAMPLES_PER_FEATURE = {True: 1, False: 16}
+# than features. With fewer examples than this for each, SMO is quicker.
+_EXAMPLES_PER_FEATURE = 1
+_EXAMPLES_PER_FEATURE_WITH_KINKS = 16
 _MOST_GRAMS = 2e8  # entries, over all tasks
 
 
@@ -50,7 +51,8 @@ class ProximalNewton(Method):
             return False
         if not (problem.fit.smooth or problem.norm.has_weight_set(problem.M)):
             return False  # a weight may be infinite, and its block then has no curvature at all
-        widest, width = int(part.groups.sizes.max()), len(part.groups.items)
+        widest = int(part.groups.sizes.max())
+        width = len(part.groups.items)
         if selecting_ball(problem) is not None:
             return _is_tractable(problem, widest, min(pricing.FIRST / problem.M, 1) * width)
         return width < problem.n and _is_tractable(problem, widest, width)
@@ -62,12 +64,12 @@ class ProximalNewton(Method):
         fit = cast(Separable, problem.fit)
         trend = Trend(problem.baseline)
         accuracy = _FINAL * log.tol
-        unsure = search.theta is None and len(search.design.kernels) < problem.M
+        may_grow = search.theta is None and len(search.design.kernels) < problem.M
         setbacks = 0
         for _ in range(attempt.steps):
-            rough = min(_ROUGH * trend.error, _ROUGH) if unsure else 0.0
+            rough = min(_ROUGH * trend.error, _ROUGH) if may_grow else 0.0
             found, search = descend(problem, search, self.step, max(rough, accuracy))
-            if rough > accuracy < found.error and not pricing.crowded(found.theta):
+            if rough > accuracy and found.error > accuracy and not pricing.crowded(found.theta):
                 found, search = descend(problem, search, self.step, accuracy)
 
             theta = np.zeros(problem.M)
@@ -89,9 +91,10 @@ class ProximalNewton(Method):
             design = search.design
             if not _is_tractable(problem, design.groups.sizes.max(), design.width):
                 return Status.STALLED
-            unsure = len(design.kernels) > held
-            if not unsure and (found.error <= accuracy or rough <= accuracy):
-                if (setbacks := setbacks + 1) > _SETBACKS or found.error > log.tol:
+            may_grow = len(design.kernels) > held
+            if not may_grow and (found.error <= accuracy or rough <= accuracy):
+                setbacks += 1
+                if setbacks > _SETBACKS or found.error > log.tol:
                     return Status.STALLED
                 accuracy /= _TIGHTENING
                 if setbacks > 1 and search.design.precision is np.float32:
@@ -105,7 +108,8 @@ def _is_tractable(problem: Problem, widest: int, width: float) -> bool:
     """For a working set of `width` features, whose largest kernel has `widest`."""
     fit = cast(Separable, problem.fit)
     piecewise = not (fit.least_squares or fit.loss.states_slopes)
-    if piecewise and problem.n < _EXAMPLES_PER_FEATURE[fit.smooth] * width:
+    needed = _EXAMPLES_PER_FEATURE if fit.smooth else _EXAMPLES_PER_FEATURE_WITH_KINKS
+    if piecewise and problem.n < needed * width:
         return False
     grams = 1 if fit.shares_curvature else fit.shape[0]
     return can_sweep(problem, widest) or (

@@ -37,15 +37,15 @@ _WEIGHT_STEP = 3e6  # and in a weight step
 _TYPICAL_WEIGHT_STEPS = 6
 
 
-class Experience(NamedTuple):
-    """The features swept for this Hessian and for the last, and whether sweeps have failed."""
+class SweepRecord(NamedTuple):
+    """The features swept for this Hessian and for the last, and whether sweeps were too slow."""
 
     swept: float = 0.0
     swept_before: float = 0.0
-    crawls: bool = False
+    too_slow: bool = False
 
-    def with_new_hessian(self) -> "Experience":
-        return Experience(0.0, self.swept, self.crawls)
+    def with_new_hessian(self) -> "SweepRecord":
+        return SweepRecord(0.0, self.swept, self.too_slow)
 
 
 def can_sweep(problem: Problem, widest: int) -> bool:
@@ -59,12 +59,12 @@ def can_sweep(problem: Problem, widest: int) -> bool:
     )
 
 
-def minimise(model: Model, step: WeightStep, past: Experience) -> tuple[ModelMinimum, Experience]:
+def minimise(model: Model, step: WeightStep, past: SweepRecord) -> tuple[ModelMinimum, SweepRecord]:
     design, problem = model.design, model.problem
     theta = model.theta
-    if not past.crawls and can_sweep(problem, int(design.groups.sizes.max())):
+    if not past.too_slow and can_sweep(problem, int(design.groups.sizes.max())):
         found, past = _by_sweeps(model, past)
-        if not past.crawls:
+        if not past.too_slow:
             return found, past
         theta = found.theta
     domain = WeightDomain.under(model.norm, len(design.kernels))
@@ -72,7 +72,7 @@ def minimise(model: Model, step: WeightStep, past: Experience) -> tuple[ModelMin
     return ModelMinimum(best.coefficients, best.theta, error), past
 
 
-def _by_sweeps(model: Model, past: Experience) -> tuple[ModelMinimum, Experience]:
+def _by_sweeps(model: Model, past: SweepRecord) -> tuple[ModelMinimum, SweepRecord]:
     ball = model.norm.ball(len(model.design.kernels))
     assert ball is not None
     prices = _Prices(model)
@@ -81,13 +81,15 @@ def _by_sweeps(model: Model, past: Experience) -> tuple[ModelMinimum, Experience
     goal = model.goal(descent.found.error)
     swept = 0
     for rounds in range(1, _ROUNDS):
-        swept += (features := descent.advance(goal))
+        features = descent.advance(goal)
+        swept += features
         past = past._replace(swept=past.swept + features)
         if descent.found.error <= goal or seconds_left() <= 0:
             break
         if prices.factorising_pays(swept, rounds, descent.found.theta):
-            return descent.found, past._replace(crawls=True)
-        if not on_gram and (on_gram := prices.gram_pays(past)):
+            return descent.found, past._replace(too_slow=True)
+        if not on_gram and prices.gram_pays(past):
+            on_gram = True
             descent = BlockDescent(OnGram(model), ball, descent.found.w)
     return descent.found, past
 
@@ -111,7 +113,7 @@ class _Prices:
             products = self.length**2 / design.bank.n * _SPARSE_PRODUCT
         return self.model.hessian.missing(self.width) * self.width**2 * (products + _GRAM_ENTRY)
 
-    def gram_pays(self, past: Experience) -> bool:
+    def gram_pays(self, past: SweepRecord) -> bool:
         saved = max(past.swept, past.swept_before) * (self.length - _GRAM_ENTRY * self.width)
         return saved > 0 and saved >= self.gram
 

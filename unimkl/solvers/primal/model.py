@@ -58,9 +58,8 @@ class Model:
 
     def omega(self, w: Array) -> float:
         """The terms of (P) beside L: the regulariser, and that of a one-class loss's offset."""
-        return (
-            self.norm.omega(self.design.squares(w) ** 0.5) + self.problem.fit.total * w[:, 0].sum()
-        )
+        lengths = self.design.squares(w) ** 0.5
+        return self.norm.omega(lengths) + self.problem.fit.total * w[:, 0].sum()
 
     @cached_property
     def gradient(self) -> Array:

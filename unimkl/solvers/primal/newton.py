@@ -6,8 +6,8 @@
         stop if α − DXd closes the gap at t + Xd
         w ← w + length·d, with a line search
 
-D is kept while it is nearly proportional to the true one, since the Hessian is the dear part. With
-very many examples, it is that of a sample. All that is needed of the examples are sums over them.
+D is kept while it is nearly proportional to the true one, since the Hessian is the costly part.
+With very many examples, it is that of a sample. Only sums over the examples are needed.
 """
 
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from typing import cast
 
 import numpy as np
 
-from unimkl.arrays import EPSILON, TINY, Array
+from unimkl.arrays import EPSILON, TINY, Array, Indices
 from unimkl.fits import Separable
 from unimkl.problem import Problem
 from unimkl.runtime import seconds_left
@@ -25,7 +25,7 @@ from unimkl.solvers.primal.design import Design, HeldDesign, LandmarkDesign
 from unimkl.solvers.primal.examples import Examples, TrialSums
 from unimkl.solvers.primal.hessian import Hessian
 from unimkl.solvers.primal.line import SearchSpace
-from unimkl.solvers.primal.minimiser import Experience, minimise
+from unimkl.solvers.primal.minimiser import SweepRecord, minimise
 from unimkl.solvers.primal.model import Model, ModelMinimum
 from unimkl.solvers.ridge import weight_error
 from unimkl.solvers.weights import WeightStep
@@ -63,11 +63,11 @@ class PrimalSearch:
     w: Array
     theta: Array | None = None
     hessian: Hessian | None = None
-    experience: Experience = Experience()
+    sweeps: SweepRecord = SweepRecord()
     rows: float = 0.0
     moves: tuple[Array, ...] = ()
 
-    def enlarged(self, kernels: Array) -> "PrimalSearch":
+    def enlarged(self, kernels: Indices) -> "PrimalSearch":
         design = cast(HeldDesign, self.design).enlarged(kernels)
         theta = None if self.theta is None else np.append(self.theta, np.zeros(len(kernels)))
         examples = self.examples.map(Examples.on, design.matrix)
@@ -86,7 +86,7 @@ def descend(
     steps = 0  # on this envelope
     for _ in range(_STEPS):
         model, search = _model(problem, search, accuracy)
-        found, past = minimise(model, step, search.experience)
+        found, past = minimise(model, step, search.sweeps)
         examples = model.examples.map(Examples.tried, found.w - search.w, model.factor)
         exact = not model.forcing
         sums = TrialSums(*examples.total(Examples.trial_sums, exact))
@@ -106,7 +106,7 @@ def descend(
         remembered = _REMEMBERED if model.hessian.sampled and error > accuracy else 0
         examples = examples.map(Examples.moved, lengths, remembered)
         search = replace(
-            search, examples=examples, w=search.w + move, theta=found.theta, experience=past,
+            search, examples=examples, w=search.w + move, theta=found.theta, sweeps=past,
             moves=(move, *search.moves)[:remembered],
         )  # fmt: skip
         if error <= accuracy or seconds_left() <= 0 or exact:
@@ -115,8 +115,8 @@ def descend(
         if slow and (fit.smooth or model.hessian.sampled):
             search = replace(search, hessian=None, rows=_MORE * search.rows)
         steps += 1
-        too_round = not fit.smooth and gap > _SOLVED * accuracy * size
-        if too_round and length == 1 and sums.unsolved <= _SOLVED * gap:
+        too_wide = not fit.smooth and gap > _SOLVED * accuracy * size
+        if too_wide and length == 1 and sums.unsolved <= _SOLVED * gap:
             narrowing = _NARROWING if steps <= _EASY else 1.0
             search = replace(search, examples=examples.map(Examples.recentred, narrowing))
             steps = 0
@@ -129,18 +129,31 @@ def _model(problem: Problem, search: PrimalSearch, accuracy: float) -> tuple[Mod
     """The model at the present w, and the search with its Hessian."""
     fit = cast(Separable, problem.fit)
     value, curvature, curved = search.examples.total(Examples.value_and_curvature)
-    hessian, factor = search.hessian, 1.0
+    hessian = search.hessian
+    factor = 1.0
     if hessian is not None and curvature and hessian.curvature:
         factor = curvature / hessian.curvature
         wrong = 0.0 if fit.least_squares else search.examples.total(Examples.misfit, factor)
         allowed = _STALE if fit.loss.states_slopes or hessian.sampled else _ROUNDING
         hessian = hessian if wrong <= allowed * curvature else None
     if hessian is None or not curvature or not hessian.curvature:
-        search, factor = _with_hessian(fit, search, curvature, curved), 1.0
+        search = _with_hessian(fit, search, curvature, curved)
+        factor = 1.0
     hessian = cast(Hessian, search.hessian)
     forcing = 0.0 if fit.least_squares and not hessian.sampled else _FORCING
-    where = search.design, search.examples, hessian, factor, search.w, search.theta, value
-    return Model(problem, *where, accuracy, forcing), search
+    model = Model(
+        problem=problem,
+        design=search.design,
+        examples=search.examples,
+        hessian=hessian,
+        factor=factor,
+        w=search.w,
+        theta=search.theta,
+        value=value,
+        accuracy=accuracy,
+        forcing=forcing,
+    )
+    return model, search
 
 
 def _with_hessian(
@@ -159,7 +172,7 @@ def _with_hessian(
         search,
         examples=search.examples.map(Examples.with_hessian, count, level, starts, int(rows)),
         hessian=Hessian(count, curvature, sampled),
-        experience=search.experience.with_new_hessian(),
+        sweeps=search.sweeps.with_new_hessian(),
         rows=rows,
     )
 

@@ -20,12 +20,13 @@ from unimkl.solvers.primal.design import Design, HeldDesign, LandmarkDesign
 from unimkl.solvers.primal.examples import Examples
 from unimkl.solvers.primal.newton import PrimalSearch
 
-_GLIMPSE = 2500  # examples, which rank the kernels well enough for a first working set
+_RANKING_EXAMPLES = 2500  # which rank the kernels well enough for a first working set
 # The model that alpha stands for magnifies the rounding of the features by the condition number.
 # Single precision serves up to this one, down to this tolerance, and for squares of these sizes.
 _WELL_CONDITIONED = 3e4
 _LEAST_SINGLE_TOL = 1e-6
-_SINGLE_RANGE = (1e-20, 1e20)
+_LEAST_SINGLE_SIZE = 1e-20
+_MOST_SINGLE_SIZE = 1e20
 _LONGEST_STRIDE = 1.5  # in log C, relative to the last, over which w is extrapolated
 
 
@@ -93,7 +94,7 @@ def first_search(problem: Problem, attempt: Attempt, tol: float) -> PrimalSearch
     kernels = np.arange(problem.M)
     products = None if attempt.alpha is None else problem.bank.products(attempt.alpha)
     if ball is not None and (problem.M > pricing.FIRST or ball.groups is not None):
-        forms = (products or problem.bank.products(_glimpse(fit))).forms
+        forms = (products or problem.bank.products(_sampled_gradient(fit))).forms
         kernels = pricing.first_set(ball, forms, attempt.theta)
     make = LandmarkDesign if isinstance(problem.bank.parts[0], Nystroem) else HeldDesign.of
     design = make(problem.bank, fit, kernels, precision)
@@ -126,20 +127,22 @@ def _precision(problem: Problem, tol: float) -> type:
     weight = problem.norm.even_weight(problem.M) if ball is None else 1 / ball.units.min()
     largest = (problem.bank.sizes / part.groups.sizes).max()
     conditioned = problem.costs.sum(axis=1).max() * weight * largest < _WELL_CONDITIONED
-    in_range = ((_SINGLE_RANGE[0] < sizes) & (sizes < _SINGLE_RANGE[1])).all()
+    in_range = ((sizes > _LEAST_SINGLE_SIZE) & (sizes < _MOST_SINGLE_SIZE)).all()
     single = conditioned and in_range and tol >= _LEAST_SINGLE_TOL and problem.fit.smooth
     return np.float32 if single and not isinstance(part.table, SparseTable) else np.float64
 
 
-def _glimpse(fit: Separable) -> Array:
+def _sampled_gradient(fit: Separable) -> Array:
     """The loss's downhill gradient at f = 0, on some of the examples."""
+    if fit.total:
+        return fit.start(None)
     n = fit.shape[1]
-    stride = max(n // _GLIMPSE, 1)
+    stride = max(n // _RANKING_EXAMPLES, 1)
     alpha = np.zeros(fit.shape)
     rows = np.random.default_rng(0).permutation(n)[::stride] if stride > 1 else slice(None)
     seen = Envelope.of(fit, first_width(fit)).at(alpha).alpha[:, rows]
-    alpha[:, rows] = seen - fit.has_intercept * seen.mean(axis=1, keepdims=True)
-    return alpha if not fit.total else fit.start(None)
+    alpha[:, rows] = seen - seen.mean(axis=1, keepdims=True) if fit.has_intercept else seen
+    return alpha
 
 
 def _extrapolated(search: PrimalSearch, memory: Checkpoint, problem: Problem) -> Array:

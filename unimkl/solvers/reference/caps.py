@@ -50,9 +50,8 @@ class Caps:
         if problem.norm.region(problem.M):  # then every optimal weight is finite
             return cls(problem, np.zeros(problem.M, dtype=bool), theta * u, budget)
         lone = lone_weights(problem)
-        negligible = (
-            u * np.sqrt(lone) * np.sqrt(2 * problem.norm.omega_star(u)) < budget / problem.M
-        )
+        dual_norm = np.sqrt(2 * problem.norm.omega_star(u))
+        negligible = u * np.sqrt(lone) * dual_norm < budget / problem.M
         return cls(problem, negligible & (theta > _LARGE * lone), theta * u, budget)
 
     def start(self, model: KernelModel) -> KernelModel:

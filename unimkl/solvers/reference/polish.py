@@ -99,13 +99,12 @@ def active_set_steps(problem: Problem, model: KernelModel, units: Units) -> Iter
         trial = np.clip(trial - np.clip(trial, -rate * kink, rate * kink), lower, upper)
         free = (lower < trial) & (trial < upper) & ((trial != 0) | (kink == 0))
         step = np.where(free, 0.0, trial - alpha)
+        pinned = KernelModel.from_rows(problem, alpha + step, model.theta, b)
         step[free], shift = _bordered_solve(
             (K + np.diag(curvature))[np.ix_(free, free)],
             columns[free],
             (residual - kink * np.sign(trial) - K @ step)[free],
-            -fit.imbalance(
-                KernelModel.from_rows(problem, alpha + step, model.theta, b).alpha
-            ).ravel(),
+            -fit.imbalance(pinned.alpha).ravel(),
         )
         moved = alpha + step
         if not fit.loss.quadratic:

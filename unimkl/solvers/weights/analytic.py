@@ -24,8 +24,10 @@ class Update(NamedTuple):
 
 
 class Start(NamedTuple):
+    """The weights that are allowed, and the `even` ones of a cold start."""
+
     domain: WeightDomain
-    even: Array  # the weights of a cold start
+    even: Array
 
 
 class Analytic(WeightStep[Start]):

@@ -19,7 +19,8 @@ _MEMORY = 10  # steps
 _RANK_CUTOFF = 1e-8  # the differences are nearly dependent close to the optimum
 # The longest jump in log θ is a trust region. It grows with each success, and halves on a failure.
 _FIRST_RADIUS = 2.0
-_RADII = (0.1, 4.0)
+_LEAST_RADIUS = 0.1
+_MOST_RADIUS = 4.0
 _RADIUS_GROWTH = 1.2
 _LONGEST_FALL = 10  # of a weight that is too small to count for the trust region
 # Near p = 1 the update creeps. So the part of the residual that the past does not explain is
@@ -63,7 +64,7 @@ class Anderson(WeightStep[History]):
             images=(*state.images, np.log(plain))[-_MEMORY:],
             residuals=(*state.residuals, residual)[-_MEMORY:],
             limits=merits + (iterate.inner.upper - iterate.inner.lower),
-            radius=min(_RADIUS_GROWTH * state.radius, _RADII[1]),
+            radius=min(_RADIUS_GROWTH * state.radius, _MOST_RADIUS),
         )
         if len(state.images) == 1:
             return plain, state
@@ -95,7 +96,7 @@ def _turns_back(jump: Array, residual: Array, weight: Array) -> bool:
 
 
 def _after_failure(state: History) -> History:
-    radius = max(state.radius / 2, _RADII[0])
+    radius = max(state.radius / 2, _LEAST_RADIUS)
     return History(state.start, radius=radius, boost=max(state.boost / _BOOST_SHRINKAGE, 1))
 
 

@@ -1,7 +1,11 @@
 """Cutting planes on J(θ), with a level-set projection (Kloft et al., 2009 and 2011).
 
-Every feasible α bounds J from below by a plane. The step goes to the point nearest to the best one
-at which those bounds have fallen halfway from the best value seen to their own minimum.
+The α found at x, with the forms s and the dual value D, bounds J from below by a plane:
+
+    J(z) ≥ D − s'(z − x)/2.
+
+The step goes to the point nearest to the best one at which those bounds have fallen halfway from
+the best value seen to their own minimum.
 """
 
 from typing import NamedTuple
@@ -14,7 +18,7 @@ from unimkl.problem import Problem
 from unimkl.solvers.weights.base import BallStep, Iterate
 from unimkl.solvers.weights.master import Cut, Master
 
-_LEVEL = 0.5
+_LEVEL = 0.5  # of the way from the best value to the cuts' minimum
 _ACTIVE = 1e-6  # the least multiplier of a cut that holds up the minimum
 _NEWEST = 20  # cuts that are kept though inactive
 _MOST_CUTS = 200
@@ -42,7 +46,8 @@ class CuttingPlane(BallStep[Bundle]):
         return Bundle(self.ball_of(problem))
 
     def step(self, state: Bundle, iterate: Iterate) -> tuple[Array, Bundle]:
-        ball, inner = state.ball, iterate.inner
+        ball = state.ball
+        inner = iterate.inner
         cut = Cut(*iterate.in_ball(ball), inner.lower, inner.alpha)
         cuts = (*state.cuts, cut)
         best = cut if state.best is None or inner.upper <= state.upper else state.best

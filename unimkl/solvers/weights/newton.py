@@ -1,6 +1,11 @@
 """Newton's method on J(θ) over the ℓp ball, with the Hessian that the free examples give.
 
-The step minimises a second-order model of J, and is damped whenever J rises.
+In the ball's coordinates x, with the forms s and the Hessian W'W of `inner.curvature`, J changes by
+
+    −s'd/2 + ½‖Wd‖²
+
+along a short step d. `SimplexModel` minimises that where weights may reach zero, and `LogModel`
+elsewhere. The step is damped whenever J rises.
 """
 
 from typing import NamedTuple, Protocol
@@ -24,20 +29,19 @@ _SHORTEST = 1e-6
 _EXTENSION = 1.5
 _SHORTEST_FRESH = 1e-3
 _ROUNDING = 1e-14  # a relative rise of J that is no failure
-# The Hessian may take this share of an iteration's work: more where J is hard to descend without
-# it.
+# The share of an iteration's work that the Hessian may take: more where J is hard to descend.
 _HESSIAN_SHARE = 0.1
 _SPARSE_HESSIAN_SHARE = 1.0
 _SMO_READS = 20  # of each entry of K_theta in an iteration, up to `_SMO_ROWS` examples
 _SMO_ROWS = 2500
 _FLOPS_PER_READ = 10  # counted as n³ for a factorisation
-_HESSIAN_ROWS = (400, 4000)
+_HESSIAN_ROWS = (400, 4000)  # the fewest and the most, whatever that share affords
 # J rises like 1/x as a useful kernel's weight vanishes, which a quadratic model misses. So at p = 1
 # weights shrink by factors until the slack is below this, and only then may reach zero.
 _SETTLED = 0.3
-# The simplex model is dense in the active kernels. An elastic net can keep more than `_CROWD` of
-# them, which shows in weights beyond `_SATURATED` of their bound.
-_CROWD = 300
+# The simplex model is dense in the active kernels. An elastic net can keep too many of them, which
+# shows in more than `_MOST_SATURATED` weights beyond `_SATURATED` of their bound.
+_MOST_SATURATED = 300
 _SATURATED = 0.1
 
 
@@ -104,4 +108,4 @@ def _model(state: Search, iterate: Iterate) -> LocalModel:
 
 def _may_reach_zero(x: Array, bend: Array, slack: float) -> bool:
     settled = slack < _SETTLED or not x.all()
-    return settled and int(np.count_nonzero(x * bend > _SATURATED)) <= _CROWD
+    return settled and int(np.count_nonzero(x * bend > _SATURATED)) <= _MOST_SATURATED

@@ -33,10 +33,11 @@ if TYPE_CHECKING:
     from unimkl.ops.functions import Minimum
 
 _FIRST_DAMPING = 0.5  # at 1 the proximal term bounds the curvature of J
-_DAMPINGS = (1e-4, 1.0)
-_EASING = 2
-_STIFFENING = 1.5
-_GOOD = 0.5  # of the promised gain
+_LEAST_DAMPING = 1e-4
+_MOST_DAMPING = 1.0
+_DAMPING_SHRINKAGE = 2
+_DAMPING_GROWTH = 1.5
+_GOOD = 0.5  # of the promised gain, from which λ falls
 
 
 class Planes(NamedTuple):
@@ -59,7 +60,8 @@ class RegionCuttingPlane(RegionStep[Planes]):
         return Planes(self.region_of(problem))
 
     def step(self, state: Planes, iterate: Iterate) -> tuple[Array, Planes]:
-        region, inner = state.region, iterate.inner
+        region = state.region
+        inner = iterate.inner
         cut = Cut(iterate.theta, iterate.s * region.allowed, inner.lower, inner.alpha)
         cuts = (*state.cuts, cut)
         cost = cost_at(region, state.last, iterate.theta)
@@ -71,7 +73,7 @@ class RegionCuttingPlane(RegionStep[Planes]):
 
         found = _master(region, cuts, best, damping, iterate.tol)
         if not found.feasible:
-            return best.x, Planes(region, (), damping=_FIRST_DAMPING)
+            return best.x, Planes(region)
         proposal = Proposal.of(region, found, best.s)
         height = max(cut.value - cut.s @ (found.x - cut.x) / 2 for cut in cuts)
         promise = max(upper - height - found.cost, 0)
@@ -87,9 +89,9 @@ def _adapted(state: Planes, lower: float, upper: float) -> float:
     if state.promise == np.inf or upper == np.inf:
         return state.damping
     if state.upper - upper >= _GOOD * state.promise:
-        return max(state.damping / _EASING, _DAMPINGS[0])
+        return max(state.damping / _DAMPING_SHRINKAGE, _LEAST_DAMPING)
     if lower > state.upper:
-        return min(state.damping * _STIFFENING, _DAMPINGS[1])
+        return min(state.damping * _DAMPING_GROWTH, _MOST_DAMPING)
     return state.damping
 
 

@@ -30,10 +30,12 @@ from unimkl.solvers.weights.over_region import (
 if TYPE_CHECKING:
     from unimkl.norms.region import Region
 
-# A failure multiplies λ by `_STIFFENING`, within `_DAMPINGS`. A success divides it by `_EASING`.
-_STIFFENING = 4
-_EASING = 3
-_DAMPINGS = (0.03, 1e4)
+# A failure raises λ, to `_FIRST_DAMPING` at least, until it has reached `_MOST_DAMPING`. A success
+# lowers it.
+_DAMPING_GROWTH = 4
+_DAMPING_SHRINKAGE = 3
+_FIRST_DAMPING = 0.03
+_MOST_DAMPING = 1e4
 _SLACK_DAMPING = 0.03  # times the relative slack: the least λ, since W'W may be singular
 _NOISE = 1e-11  # a relative rise that may be the cone solver's error in R
 # J rises like 1/θ as a useful kernel's weight vanishes, which a quadratic model misses. So a weight
@@ -75,21 +77,21 @@ class RegionNewton(RegionStep[Descent]):
     def step(self, state: Descent, iterate: Iterate) -> tuple[Array, Descent]:
         region, model = state.region, state.model
         cost = cost_at(region, state.last, iterate.theta)
-        least, most = _DAMPINGS
         rose = model is not None and model.limit < iterate.inner.lower + cost < np.inf
-        if model is not None and rose and state.damping < most:
-            damping = max(_STIFFENING * state.damping, least)
+        if model is not None and rose and state.damping < _MOST_DAMPING:
+            damping = max(_DAMPING_GROWTH * state.damping, _FIRST_DAMPING)
         elif nearer := approach(region, iterate, cost):
             return nearer.theta, state._replace(model=None, last=nearer)
         else:
             model = _model(state, iterate, cost)
-            damping = state.damping / _EASING
+            damping = state.damping / _DAMPING_SHRINKAGE
         proposal = _minimiser(region, model, damping + _SLACK_DAMPING * model.slack)
         return proposal.theta, state._replace(model=model, last=proposal, damping=damping)
 
 
 def _model(state: Descent, iterate: Iterate, cost: float) -> WeightModel:
-    theta, s, upper = iterate.theta, iterate.s, iterate.inner.upper
+    theta, s = iterate.theta, iterate.s
+    upper = iterate.inner.upper
     slack = min(2 * state.region.slack(theta, np.sqrt(s)) / (theta @ s), 1.0)
     W = iterate.hessian_factor(state.hessian_rows, slack)
     limit = upper + cost + _NOISE * (abs(upper) + abs(cost))

@@ -23,8 +23,7 @@ _LEAST_RIDGE = 1e-9  # relative to the Hessian's diagonal, taken between 1 and `
 _LARGEST_DIAGONAL = 1e3
 _LINE_SEARCH = 0.05  # below this length, damping has failed, and the step is plainly shortened
 _SECANT_RANGE = (0.1, 10.0)  # of s, beyond which the law of `_secants` is not trusted
-# The model is solved to `_ACCURACY` of the distance from optimal, and superlinearly from `_NEAR`
-# on.
+# The model is solved to `_ACCURACY` of the distance from optimal, and superlinearly below `_NEAR`.
 _ACCURACY = 0.01
 _NEAR = 0.01
 _FINEST = 1e-13

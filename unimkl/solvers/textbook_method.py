@@ -16,7 +16,8 @@ from unimkl.solvers.method import Attempt, Method
 from unimkl.solvers.progress import Candidate, Log
 
 _MEMORY = 8e9  # bytes for its own float64 copy of the kernels
-_FEW_STEPS = 10  # between updates of the weights, or one for every so many examples
+_FEW_STEPS = 10  # of SMO between updates of the weights, at least
+_EXAMPLES_PER_STEP = 10  # with more examples, there is one step for so many
 _WRAPPER_STEPS = 100  # for each example
 _SLOPE_TOLERANCE = 0.01  # of tol, in units of the slopes at the start
 
@@ -45,14 +46,15 @@ class Textbook(Method):
             )
 
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:
-        bank, n = problem.bank, problem.n
+        bank = problem.bank
+        n = problem.n
         K = np.empty((problem.M, n, n))
         for m in in_time(range(problem.M)):
             K[m] = bank.gram(m)
         duals = [_dual(task) for task in problem.fit.tasks]
         alpha = problem.fit.start(attempt.alpha)
         slopes = max(np.ptp(dual.y) for dual in duals) or bank.sizes.max()
-        steps = max(_FEW_STEPS, n // _FEW_STEPS) if self.interleaved else _WRAPPER_STEPS * n
+        steps = max(_FEW_STEPS, n // _EXAMPLES_PER_STEP) if self.interleaved else _WRAPPER_STEPS * n
         assert isinstance(problem.norm, BlockLp)
         tolerance = _SLOPE_TOLERANCE * log.tol * slopes
         products = None
