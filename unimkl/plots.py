@@ -38,9 +38,19 @@ def plot_weights(
     top: int = 20,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The `top` heaviest kernels of a fitted estimator or a `Solution`, as named bars.
+    """Draw the largest kernel weights as named bars.
 
-    With one set of weights for each class, a bar is their mean and each class is a dot.
+    If each task has its own weights, a bar is their mean and each task is a dot.
+
+    Args:
+        model: A fitted estimator or a `Solution`.
+        names: A name for each kernel. By default an estimator's own names are used, and a
+            `Solution`'s kernels are numbered.
+        top: The most kernels to show.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
     """
     theta = np.array([solution.theta for solution in _solutions(model)])
     labels = _names(model, names, theta.shape[1])
@@ -64,11 +74,19 @@ def plot_weight_path(
     top: int = 8,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Each kernel's share of the total weight against p, naming the `top` heaviest.
+    """Draw each kernel's share of the total weight against p.
 
     Args:
         path: What `solve_path(problem, ps=...)` returns for one C, or a dict from p to a fitted
             estimator or a `Solution`.
+        names: A name for each kernel. By default an estimator's own names are used, and a
+            `Solution`'s kernels are numbered.
+        top: How many kernels to colour and name, from those whose share gets largest. The rest are
+            grey.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
     """
     models = {key[1] if isinstance(key, tuple) else key: model for key, model in path.items()}
     if not models or len(models) < len(path) or None in models:
@@ -97,9 +115,17 @@ def plot_importances(
     top: int = 20,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The `top` most important kernels or groups, as bars with one standard error either way.
+    """Draw the importances of kernels or groups as bars, with one standard error either way.
 
-    With `stability`, a panel on the right has a dot for their weight in each resample.
+    Args:
+        importances: The result of `kernel_importances`.
+        stability: The result of `weight_stability` for the same kernels or groups. It adds a panel
+            on the right, with a dot for their share of the weight in each resample.
+        top: The most bars to show, from the most important on.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes that hold the bars.
     """
     if stability is not None and len(stability.names) != len(importances.names):
         raise ValueError("importances and stability must have the same kernels or groups.")
@@ -126,7 +152,17 @@ def plot_importances(
 def plot_kmer_weights(
     weights: "KmerWeights", *, top: int = 20, task: int | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """The `top` k-mers of largest effect, as signed bars. With several tasks, choose one."""
+    """Draw the k-mers of largest effect as signed bars.
+
+    Args:
+        weights: The result of `kmer_weights`.
+        top: The most k-mers to show.
+        task: The position of the class or target to show. It is needed if the model has several.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
+    """
     values = _of_task(weights.weights, 1, task)
     shown = _heaviest(np.abs(values), top)
     shown = shown[np.argsort(-values[shown])]
@@ -140,7 +176,16 @@ def plot_kmer_weights(
 def plot_position_weights(
     weights: "PositionWeights", *, task: int | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """A map of each letter's effect at each position. With several tasks, choose one."""
+    """Draw a heat map of each letter's effect at each position.
+
+    Args:
+        weights: The result of `position_weights`.
+        task: The position of the class or target to show. It is needed if the model has several.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
+    """
     values = _of_task(weights.weights, 2, task)
     ax = _axes(ax, height=1.4 + 0.2 * len(weights.letters))
     largest = np.abs(values).max()
@@ -155,9 +200,14 @@ def plot_position_weights(
 
 
 def plot_convergence(model: "BaseMKL | Solution", *, ax: "Axes | None" = None) -> "Axes":
-    """Primal and dual objectives against time, and their gap on a logarithmic axis to the right.
+    """Draw the primal and dual objectives against time, with their gap on a logarithmic axis.
 
-    `model` is a `Solution`, or a fitted estimator with one set of kernel weights.
+    Args:
+        model: A `Solution`, or a fitted estimator with one set of kernel weights.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes of the objectives. The gap is on twin axes, whose scale is on the right.
     """
     solution, *others = _solutions(model)
     if others:

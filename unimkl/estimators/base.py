@@ -44,40 +44,72 @@ _SHIFT_INVARIANT = ("multiplicative", None)  # normalisations that ignore the fe
 
 @dataclass(repr=False, eq=False)
 class BaseMKL(Transforming):
-    """The parameters, attributes and methods of every estimator.
+    """The parameters, attributes and methods that all the estimators share.
+
+    An estimator learns a weight θ_m ≥ 0 for each of M kernels, together with a model on their
+    weighted sum. A task is one function that it fits, such as one class against the rest, or one
+    column of a regression target. Several tasks share their kernel weights unless the estimator has
+    `joint=False`.
 
     Args:
-        kernels: A list of kernels; "precomputed", when X is a list of matrices, an (M, rows,
-            training columns) array or a `KernelStack`; or None for seven Gaussians on the
-            standardised columns of each view. Those take a raw data frame.
-        norm: Any regulariser of `unimkl.norms`, in place of `LpWeights(p)`.
-        normalize: "multiplicative", "trace", "spherical" or None.
-        covariates: Columns of X, chosen as a kernel's are, that enter linearly and unpenalised.
-            The default kernels leave them out.
-        indefinite: "error" or "repair": what to do with a precomputed or user-defined kernel that
-            is not positive semidefinite. A repair zeroes its negative eigenvalues.
-        method: As in `solve`, and so are `tol`, `interleaved`, `backend`, `max_iter` and
-            `verbose`.
-        time_limit: Seconds for the whole of `fit`. With no model by then, it raises `TimeoutError`.
-        rank: Replace each kernel by at most this many features, so that time and memory are linear
-            in the rows. X may then be a memory-mapped array, or a Dask array or frame.
-        random_state: Draws the landmarks of `rank`.
-        cache_size: The megabytes that kernel values may take, on each Dask worker.
-        n_jobs: joblib workers for folds, and for tasks with their own kernel weights.
+        kernels: The kernels to combine, as a list of objects from `unimkl.kernels`. None gives
+            seven Gaussians on the standardised columns, which also read a data frame with text,
+            dates and gaps. If its columns have a MultiIndex, each view (a name in the top level)
+            gets its own seven. With "precomputed", X holds the kernels' values, as a list of
+            matrices, an array of shape (M, rows, training rows) or a `KernelStack`.
+        norm: A regulariser from `unimkl.norms`, which takes the place of `LpWeights(p)`.
+        normalize: How the kernels are brought to a common size. "multiplicative" gives each a
+            variance of 1 in its feature space, "trace" a mean diagonal of 1, and "spherical"
+            k(x, x) = 1 for every x. None leaves them as they are.
+        covariates: The columns of X that enter the model linearly and without a penalty, given by
+            position, name, mask or slice. The default kernels leave them out.
+        indefinite: What to do with a precomputed or user-defined kernel that is not positive
+            semidefinite. "error" refuses it, and "repair" sets its negative eigenvalues to 0.
+        method: The solver, by any name that `solve` takes or as a `WeightStep`. "auto" picks one
+            that suits the problem.
+        tol: The relative duality gap at which to stop. It limits how far the objective can be from
+            its minimum. A fit that falls short gives a `ConvergenceWarning`.
+        interleaved: Whether the kernel weights may change before the model for the present weights
+            has converged. It is passed to `solve`.
+        backend: The cone solver of the cvxpy methods, which is "clarabel", "ecos" or "osqp".
+        max_iter: The most updates of the kernel weights, or iterations of a cone solver. None
+            leaves the default of `solve`.
+        time_limit: The seconds that the whole of `fit` may take. It then keeps the best model so
+            far, or raises `TimeoutError` if there is none.
+        rank: If it is given, each kernel is replaced by at most this many features, so that time
+            and memory are linear in the number of rows. X may then be a memory-mapped array, or a
+            Dask array or frame.
+        random_state: The seed for the rows from which `rank` builds its features.
+        cache_size: The megabytes that kernel values may take. With several workers, each may take
+            this much.
+        n_jobs: The number of joblib workers for the folds of cross-validation, and for tasks that
+            have their own kernel weights.
+        verbose: Whether to show a progress bar.
 
     Attributes:
-        kernel_weights_: theta, on the normalised kernels: (M,), or (tasks, M) if not `joint`.
-        kernel_scales_: The factors that normalisation put on the kernels.
-        kernels_: The kernels, with the widths and origins that they took from the training rows.
-        kernel_errors_: The share of each kernel's trace that `rank` has lost.
+        kernel_weights_: The weights θ of the normalised kernels. The shape is (M,), or (tasks, M)
+            if each task has its own.
+        kernel_scales_: The factor by which normalisation multiplied each kernel.
+        kernels_: The kernel objects, with the widths and origins that they took from the training
+            rows. A model of precomputed kernels has none.
+        kernel_errors_: The share of each kernel's trace that `rank` has lost, or zeros without it.
         kernel_names_: A name for each kernel.
-        support_, dual_coef_, intercept_: As in `SVC`, with a row for each task.
-        coef_: If all kernels are linear, the coefficient of each column of X.
-        covariate_coef_: The covariates' coefficients, in the units of X and of the decision
-            values: (covariates,), or (tasks, covariates) if those values are a matrix.
-        duality_gap_: The certified relative gap; the largest, if there are several.
-        solution_: The `Solution` of `problem(X, y)`, or a list of them if not `joint`.
-        n_iter_: The number of weight steps.
+        support_: The positions of the training rows that have a non-zero coefficient, in ascending
+            order.
+        dual_coef_: The coefficients of those rows, of shape (tasks, support rows).
+        intercept_: The constant term of the decision values, of shape (tasks,).
+        coef_: The coefficient of each column of X. It exists only if all the kernels are linear and
+            `normalize` is not "spherical".
+        covariate_coef_: The coefficients of any covariates, in the units of X and of the decision
+            values. The shape is (covariates,), or (tasks, covariates) if those values are a matrix.
+        duality_gap_: The relative duality gap that was reached, or the largest if each task has its
+            own.
+        solution_: The `Solution` of `problem(X, y)`, or a list of them if each task has its own
+            kernel weights.
+        n_iter_: The number of steps that the solver recorded, or the largest if each task has its
+            own.
+        n_features_in_: The number of columns of X, if it was a table.
+        feature_names_in_: The names of those columns, if X was a data frame and all were text.
     """
 
     kernels: Sequence[Kernel] | str | None = None
@@ -105,7 +137,22 @@ class BaseMKL(Transforming):
             """A parameter, or the choice of cross-validation."""
 
     def fit(self, X: Data, y: Data = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the kernel weights and the model. A weight counts as that many copies of a row."""
+        """Learn the kernel weights and the model.
+
+        Args:
+            X: The training rows, as an array, a sparse matrix, a data frame, or a list of whatever
+                the kernels read. With `kernels="precomputed"`, it is the M square kernel matrices.
+            y: The targets, in the form that the estimator's own description gives.
+            sample_weight: A weight for each row, which counts as that many copies of the row. By
+                default all are 1.
+
+        Returns:
+            The estimator itself.
+
+        Raises:
+            ValueError: If a parameter or the data are invalid.
+            TimeoutError: If `time_limit` runs out before there is a model.
+        """
         self._forget()
         with self._time_limit(), showing(self._options().verbose, "kernels"):
             self._record = self._solve(self._pose(X, y, sample_weight))
@@ -114,13 +161,31 @@ class BaseMKL(Transforming):
     def problem(
         self, X: Data, y: Data = None, sample_weight: ArrayLike | None = None
     ) -> Problem | list[Problem]:
-        """The `Problem` that `fit` solves, or a list if not `joint`. The estimator is unchanged."""
+        """State the optimisation problem that `fit` would solve. The estimator is not changed.
+
+        Args:
+            X: The training rows, as for `fit`.
+            y: Their targets.
+            sample_weight: Their weights.
+
+        Returns:
+            The `Problem`, with the kernels normalised and the targets coded as in `fit`. If each
+                task has its own kernel weights, it is a list with one for each.
+        """
         posed = self._pose(X, y, sample_weight)
         problems = [task.on(posed.bank) for task in posed.tasks]
         return problems[0] if len(problems) == 1 else problems
 
     def bank(self, X: Data) -> Bank:
-        """The kernels on the training rows X, with the widths and scales that `fit` found."""
+        """Build the fitted model's kernels on its training rows again.
+
+        Args:
+            X: The rows on which the model was fitted.
+
+        Returns:
+            A `Bank` of the kernels, with the widths and scales that `fit` found. The weights θ are
+                not applied.
+        """
         spherical = "spherical" if self.normalize == "spherical" else None
         rows = X if is_lazy(X) else self._new_rows(X)
         bank = self._fitted.despite_gaps(
@@ -247,7 +312,15 @@ class BaseMKL(Transforming):
         return twin
 
     def set_params(self, **parameters: object) -> Self:
-        """As in scikit-learn. A loss or a norm has nested parameters, such as `norm__lam`."""
+        """Set parameters, as in scikit-learn.
+
+        Args:
+            **parameters: The new values, by name. A loss or a norm has nested parameters, such as
+                `norm__lam`. A loss that was given by name then becomes an object.
+
+        Returns:
+            The estimator itself.
+        """
         nested = {name.partition("__")[0] for name in parameters if "__" in name}
         if "norm" in nested and parameters.get("norm", self.norm) is None:
             raise ValueError(

@@ -64,24 +64,67 @@ class Classification(ClassifierMixin, Supervised):
         return classes
 
     def decision_function(self, X: Data) -> Array:
-        """(rows,), positive for `classes_[1]`; or (rows, classes), with a score for each."""
+        """Compute the scores from which `predict` chooses.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            For two classes, a vector that is positive where `classes_[1]` is predicted. Otherwise
+                it is a matrix with a column for each class or label.
+        """
         return self._decision_values(X)
 
     def predict(self, X: Data) -> Array:
+        """Predict the class, or the labels, of each row.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            A vector of classes, or a matrix of 0 and 1 if y was such a matrix.
+        """
         return self._decision_values(X, partial(_labels, self._fitted.coding))
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Data) -> Array:
-        """Class probabilities, for the logistic and the multinomial loss."""
+        """Estimate probabilities. Only the logistic and the multinomial loss give them.
+
+        If each class was fitted against the rest, a row's probabilities are scaled to sum to 1.
+        Those of the labels of a multilabel model are not.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            A matrix with a column for each entry of `classes_`.
+        """
         return np.exp(self.predict_log_proba(X))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Data) -> Array:
-        """Their logarithms. Those of classes against the rest are first scaled to sum to 1."""
+        """Compute the logarithms of `predict_proba`, without its underflow.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            A matrix with a column for each entry of `classes_`.
+        """
         return self._decision_values(X, partial(_log_probabilities, self._fitted.coding))
 
     def score(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy of `predict`."""
+        """Measure the accuracy of `predict`.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+            y: Their true classes or labels.
+            sample_weight: The weight of each row in the score. By default all are 1.
+
+        Returns:
+            The share of the rows that are predicted correctly. With several labels, all of a row's
+                must be right.
+        """
         return super().score(X, *self._aligned(X, y, sample_weight))
 
     def _loss(self) -> Loss | JointLoss:
@@ -159,16 +202,27 @@ class Classification(ClassifierMixin, Supervised):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class MKLClassifier(Classification):
-    """A classifier that learns its kernel. See `BaseMKL` for the shared parameters and attributes.
+    """A classifier that learns a weighted sum of kernels.
+
+    y holds a class for each row, or is a matrix of 0 and 1 with a column for each label. See
+    `BaseMKL` for the parameters, attributes and methods that all the estimators share.
 
     Args:
-        p: Kernel weights satisfy ‖theta‖_p ≤ 1: sparse at 1, all equal at infinity.
-        C: The weight of the loss.
-        loss: "hinge", "squared_hinge", "logistic" or "squared", which fit each class against the
-            rest; "multinomial" or "crammer_singer", which fit all together; or a loss object.
-        class_weight: "balanced", or a factor on the sample weights of each class.
-        joint: Learn one set of kernel weights for all classes or labels, or else one for each.
-        fit_intercept: Whether the model has an intercept.
+        p: The kernel weights satisfy ‖θ‖_p ≤ 1. At p = 1 few kernels get weight, and at infinity
+            all get the same. It is not used if `norm` is given.
+        C: The weight of the loss against the regulariser. A larger C fits the training rows more
+            closely.
+        loss: The losses "hinge", "squared_hinge", "logistic" and "squared" fit each class against
+            the rest, while "multinomial" and "crammer_singer" fit all classes together. It may also
+            be an object from `unimkl.losses`.
+        class_weight: A dict with a factor on the sample weights of each class, or "balanced" to
+            give every class the same total weight.
+        joint: Whether all classes or labels share one set of kernel weights. If not, each learns
+            its own.
+        fit_intercept: Whether the model has a constant term.
+
+    Attributes:
+        classes_: The classes in ascending order, or the numbers of the labels if y was a matrix.
     """
 
     p: float = 2.0

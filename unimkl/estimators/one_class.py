@@ -26,15 +26,21 @@ _PREDICTION_ERROR = 1e-9
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class MKLOneClass(OutlierMixin, BaseMKL):
-    """A one-class machine that learns its kernel. See `BaseMKL` for the shared parameters.
+    """An anomaly detector that learns a weighted sum of kernels.
 
-    Decision values and `dual_coef_` are scaled as in `OneClassSVM`: each coefficient is at most
-    its row's weight. `solution_.alpha` sums to 1.
+    It learns a region that holds most of the training rows, and needs no y. Its decision values and
+    `dual_coef_` are scaled as in `OneClassSVM`, so each coefficient is at most its row's weight,
+    whereas `solution_.alpha` sums to 1. See `BaseMKL` for the parameters, attributes and methods
+    that all the estimators share.
 
     Args:
-        p: Kernel weights satisfy ‖theta‖_p ≤ 1: sparse at 1, all equal at infinity.
-        nu: At most this share of the training rows falls outside.
-        loss: A loss object that needs no targets, in place of `OneClass(nu)`.
+        p: The kernel weights satisfy ‖θ‖_p ≤ 1. At p = 1 few kernels get weight, and at infinity
+            all get the same. It is not used if `norm` is given.
+        nu: The largest share of the training rows that may fall outside the region.
+        loss: A loss object that needs no targets, which takes the place of `OneClass(nu)`.
+
+    Attributes:
+        offset_: What `decision_function` subtracts from `score_samples`. It is `-intercept_`.
     """
 
     p: float = 2.0
@@ -42,15 +48,36 @@ class MKLOneClass(OutlierMixin, BaseMKL):
     loss: Loss | None = None
 
     def decision_function(self, X: Data) -> Array:
-        """Positive inside the learnt region and negative outside."""
+        """Compute the scores from which `predict` chooses.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            A vector that is positive inside the learnt region and negative outside it.
+        """
         return self.score_samples(X) - self.offset_
 
     def score_samples(self, X: Data) -> Array:
-        """The decision function without its offset."""
+        """Compute the decision function without its offset.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            A vector in which lower values mark more unusual rows.
+        """
         return self._decision_values(X) + self.offset_
 
     def predict(self, X: Data) -> Array:
-        """+1 for an inlier and -1 for an outlier."""
+        """Tell inliers from outliers. A row on the boundary is an inlier.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            A vector with +1 for an inlier and -1 for an outlier.
+        """
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     @property

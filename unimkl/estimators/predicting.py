@@ -22,18 +22,31 @@ class Predicting(FittedAttributes):
     """The methods that need only the `Fitted` record, and none of the parameters."""
 
     def contributions(self, X: Data) -> Array:
-        """Each kernel's part of the decision values: (rows, M), or (rows, M, tasks).
+        """Split the decision values into a part for each kernel.
 
-        Their sum over axis 1, plus `intercept_` and any `Z @ covariate_coef_.T`, is the decision
-        function.
+        The sum of the parts, plus `intercept_` and `Z @ covariate_coef_.T` for any covariates Z,
+        gives the decision values.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            An array of shape (rows, M), or (rows, M, tasks) if the decision values are a matrix.
         """
         return self._by_rows(X, Fitted.contributions, (self._fitted.source.M,))
 
     def learnt_kernel(self, X: Data, Z: Data = None) -> Array | float:
-        """The matrix of Σ_m theta_m k_m(X[i], Z[j]), or one for each task if not `joint`.
+        """Evaluate the learnt kernel Σ_m θ_m k_m, where each k_m is normalised as in `fit`.
 
-        With precomputed kernels there is no Z: the columns are the training examples. Two vectors
-        give a number, as `KernelRidge` and `KernelPCA` expect of a callable.
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+            Z: The rows to compare them with, which are X itself by default. Precomputed kernels
+                take no Z, since their columns are the training rows.
+
+        Returns:
+            A matrix with a row for each row of X and a column for each row of Z. If each task has
+                its own kernel weights, there is a first axis over the tasks. Two vectors give a
+                number, as `KernelRidge` and `KernelPCA` expect of a callable kernel.
         """
         if _is_one_row(X) and _is_one_row(Z):
             return self._learnt_matrix(X.reshape(1, -1), Z.reshape(1, -1))[..., 0, 0][()]

@@ -37,12 +37,29 @@ class Regression(MultiOutputMixin, RegressorMixin, Supervised):
     scale_target: bool | str = "auto"
 
     def predict(self, X: Data) -> Array:
-        """f, or for the Poisson loss the mean exp(f)."""
+        """Predict the targets of each row.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            The model's values f, or for the Poisson loss the means exp(f). They are a vector, or a
+                matrix with a column for each target.
+        """
         f = self._decision_values(X)
         return np.exp(f) if self._fitted.coding.logarithmic else f
 
     def score(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> float:
-        """R² of `predict`."""
+        """Measure the coefficient of determination of `predict`.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+            y: Their true targets.
+            sample_weight: The weight of each row in the score. By default all are 1.
+
+        Returns:
+            R², averaged over the targets if there are several.
+        """
         return super().score(X, *self._aligned(X, y, sample_weight))
 
     def _loss(self) -> Loss | JointLoss:
@@ -102,19 +119,26 @@ def _has_one_prediction(loss: Loss | JointLoss, y: Array) -> bool:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class MKLRegressor(Regression):
-    """A regressor that learns its kernel. See `BaseMKL` for the shared parameters and attributes.
+    """A regressor that learns a weighted sum of kernels.
+
+    y is a vector, or a matrix with a column for each target. See `BaseMKL` for the parameters,
+    attributes and methods that all the estimators share.
 
     Args:
-        p: Kernel weights satisfy ‖theta‖_p ≤ 1: sparse at 1, all equal at infinity.
-        C: The weight of the loss.
-        loss: "epsilon_insensitive", "squared", "huber", "quantile", "poisson" or a loss object.
-            With the Poisson loss f is the logarithm of the mean, and `predict` gives the mean.
-        scale_target: Whether to fit the target standardised, in a way that outliers do not upset,
-            which frees C and the loss of its unit. "auto" does, unless `loss` is an object or
-            "poisson", or `normalize` is None. Predictions, `dual_coef_` and `intercept_` are in
-            the target's own unit either way.
-        joint: Learn one set of kernel weights for all columns of y, or else one for each.
-        fit_intercept: Whether the model has an intercept.
+        p: The kernel weights satisfy ‖θ‖_p ≤ 1. At p = 1 few kernels get weight, and at infinity
+            all get the same. It is not used if `norm` is given.
+        C: The weight of the loss against the regulariser. A larger C fits the training rows more
+            closely.
+        loss: One of "epsilon_insensitive", "squared", "huber", "quantile" and "poisson", or an
+            object from `unimkl.losses`. With the Poisson loss the model is the logarithm of the
+            mean, and `predict` gives the mean.
+        scale_target: Whether to standardise the target for the fit, in a way that outliers do not
+            upset, so that C and the loss do not depend on its unit. "auto" does so unless `loss` is
+            an object or "poisson", or `normalize` is None. Predictions, `dual_coef_` and
+            `intercept_` are in the target's own unit either way.
+        joint: Whether all columns of y share one set of kernel weights. If not, each learns its
+            own.
+        fit_intercept: Whether the model has a constant term.
     """
 
     p: float = 2.0

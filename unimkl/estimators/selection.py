@@ -32,19 +32,8 @@ from unimkl.runtime.bars import count_fits, showing
 class Selection(BaseMKL):
     """Scores a grid of C and p as `GridSearchCV` would, then fits all rows at the best point.
 
-    Each fold builds one bank, from its training rows alone, and solves the grid along a path.
-
-    Args:
-        Cs, ps: The grid. If `norm` is given, `ps` is not used.
-        cv, scoring: As in `GridSearchCV`, with one score. Sample weights weigh the scores too.
-            `cv="approximate-loo"` needs no folds: it scores the predictions of `leave_one_out`.
-        per_target: With `joint=False`, choose C and p for each target, class or label by its own
-            score. A scorer then gets one target at a time.
-
-    Attributes:
-        C_, p_, best_params_, best_score_: The first point with the best mean score. With
-            `per_target`, each has an entry for each target.
-        cv_results_: As in `GridSearchCV`, without its times.
+    Each fold builds one bank, from its training rows alone, and solves the grid along a path. The
+    two public subclasses describe the parameters.
     """
 
     Cs: Sequence[float] = (0.01, 0.1, 1.0, 10.0, 100.0)
@@ -62,7 +51,23 @@ class Selection(BaseMKL):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Choose C and p, and fit. `groups` goes to the splitter."""
+        """Choose C and p by cross-validation, and fit all the rows with them.
+
+        Args:
+            X: The training rows, as an array, a sparse matrix, a data frame, or a list of whatever
+                the kernels read. With `kernels="precomputed"`, it is the M square kernel matrices.
+            y: The targets, in the form that the estimator's own description gives.
+            sample_weight: A weight for each row, which counts as that many copies of the row. By
+                default all are 1.
+            groups: A group for each row, for a splitter such as `GroupKFold`.
+
+        Returns:
+            The estimator itself.
+
+        Raises:
+            ValueError: If a parameter or the data are invalid.
+            TimeoutError: If `time_limit` runs out before there is a model.
+        """
         with self._time_limit():
             self._forget()
             search, folds = self._search_of(X, y, sample_weight, groups)
@@ -172,7 +177,34 @@ class Selection(BaseMKL):
 
 @dataclass(repr=False, eq=False)
 class MKLClassifierCV(Selection, Classification):
-    """`MKLClassifier` with C and p chosen by cross-validation. See `Selection`."""
+    """An `MKLClassifier` that chooses C and p by cross-validation.
+
+    Each fold builds its kernels once, and starts each point of the grid from the solution of a
+    neighbour. All the rows are then fitted at the best point. See `BaseMKL` for the parameters,
+    attributes and methods that all the estimators share.
+
+    Args:
+        Cs: The values of C to try.
+        ps: The values of p to try with each C. They are not used if `norm` is given.
+        cv: A number of folds, a splitter or a list of splits, as in `GridSearchCV`.
+            "approximate-loo" needs no folds, and instead scores the predictions of `leave_one_out`.
+        scoring: The name of one scikit-learn score, or one scorer. The default is accuracy. Sample
+            weights apply to the scores too.
+        per_target: Whether each class or label gets its own C and p, chosen by its own score. This
+            needs `joint=False`, and a scorer is then given one at a time.
+        loss: It means the same as in `MKLClassifier`.
+        class_weight: It means the same as in `MKLClassifier`.
+        joint: It means the same as in `MKLClassifier`.
+        fit_intercept: It means the same as in `MKLClassifier`.
+
+    Attributes:
+        C_: The C of the first grid point with the best mean score. With `per_target`, this and the
+            next three have an entry for each class or label.
+        p_: The p of that point, or None if `norm` is given.
+        best_params_: Those values, in a dict by name.
+        best_score_: Their mean held-out score.
+        cv_results_: The scores of the whole grid, as in `GridSearchCV` but without its times.
+    """
 
     _: KW_ONLY
     # With many classes, the logistic loss fits best near C = 100, so the grid goes beyond that.
@@ -183,7 +215,34 @@ class MKLClassifierCV(Selection, Classification):
 
 @dataclass(repr=False, eq=False)
 class MKLRegressorCV(Selection, Regression):
-    """`MKLRegressor` with C and p chosen by cross-validation. See `Selection`."""
+    """An `MKLRegressor` that chooses C and p by cross-validation.
+
+    Each fold builds its kernels once, and starts each point of the grid from the solution of a
+    neighbour. All the rows are then fitted at the best point. See `BaseMKL` for the parameters,
+    attributes and methods that all the estimators share.
+
+    Args:
+        Cs: The values of C to try.
+        ps: The values of p to try with each C. They are not used if `norm` is given.
+        cv: A number of folds, a splitter or a list of splits, as in `GridSearchCV`.
+            "approximate-loo" needs no folds, and instead scores the predictions of `leave_one_out`.
+        scoring: The name of one scikit-learn score, or one scorer. The default is R². Sample
+            weights apply to the scores too.
+        per_target: Whether each target gets its own C and p, chosen by its own score. This needs
+            `joint=False`, and a scorer is then given one at a time.
+        loss: It means the same as in `MKLRegressor`.
+        scale_target: It means the same as in `MKLRegressor`.
+        joint: It means the same as in `MKLRegressor`.
+        fit_intercept: It means the same as in `MKLRegressor`.
+
+    Attributes:
+        C_: The C of the first grid point with the best mean score. With `per_target`, this and the
+            next three have an entry for each target.
+        p_: The p of that point, or None if `norm` is given.
+        best_params_: Those values, in a dict by name.
+        best_score_: Their mean held-out score.
+        cv_results_: The scores of the whole grid, as in `GridSearchCV` but without its times.
+    """
 
     _plain = MKLRegressor
 

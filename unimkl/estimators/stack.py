@@ -15,26 +15,32 @@ _ROUNDING = 1e-6  # of the largest distance: one computed as 1 − similarity ma
 
 
 class KernelStack:
-    """M kernel matrices that look to scikit-learn like one table with a row per example.
+    """M kernel matrices that look to scikit-learn like one table with a row for each example.
 
-    `stack[rows]` copies nothing, keeps every column and remembers its row numbers. An estimator
-    fitted on a slice of a square stack therefore takes the columns with those numbers, in `fit`
-    and again in `predict`.
+    This lets splitters and searches work on precomputed kernels. `stack[rows]` copies nothing,
+    keeps every column and remembers its row numbers. An estimator fitted on a slice of a square
+    stack therefore takes the columns with those numbers, in `fit` and again in `predict`.
 
     Args:
-        grams: An (M, rows, training columns) array, or a list or a dict of M matrices. Data frames
-            are matched by their labels, and take the order of the first. A subject who lacks a view
-            has a row and a column of NaN.
-        names: The kernels' names.
-        diagonals: k_m(x, x) for each row, of shape (M, rows). Only spherical normalisation of a
-            test stack needs them.
+        grams: The matrices, as an array of shape (M, rows, training rows), a list, or a dict by
+            name. Data frames are matched by their labels, and take the order of the first. An
+            example that a kernel has no data for has a row and a column of NaN in that matrix.
+        names: A name for each kernel. By default they are the keys of a dict.
+        diagonals: The values k_m(x, x) for each row, of shape (M, rows). They are needed only for
+            the spherical normalisation of new rows.
 
     Attributes:
-        grams, diagonals: As given, whichever rows are selected.
-        row_labels, column_labels: Those of `grams`, or None.
-        widths: If the kernels come from distances, the w of each exp(−distance / w); else None.
+        M: The number of kernels.
+        names: Their names, or None.
+        grams: The whole matrices, whichever rows are selected.
+        diagonals: The given diagonals of all the rows, or None.
+        row_labels: The labels of the rows of `grams`, or None.
+        column_labels: The labels of their columns, or None.
+        widths: If the kernels come from distances, the w of each exp(−distance / w). Otherwise it
+            is None.
         rows: The numbers of the selected rows, or None for all.
-        shape: (selected rows, columns). `np.asarray(stack)` has shape (M, *shape).
+        shape: The numbers of selected rows and of columns. `np.asarray(stack)` has a further first
+            axis, over the kernels.
     """
 
     row_labels: Labels = None
@@ -73,15 +79,21 @@ class KernelStack:
 
     @classmethod
     def from_distances(cls, distances: Data, names: Sequence[str] | None = None) -> Self:
-        """The kernels exp(−d / w) of some distance matrices, where w is the mean distance.
+        """Make the kernels exp(−d / w) of some distance matrices, where w is the mean distance.
 
         An estimator takes w from its training rows alone, repairs a kernel that is indefinite, and
         treats new rows alike. Give those as another slice of this stack, or as a stack from their
         distances to the training rows.
 
         Args:
-            distances: M matrices, in any form that `grams` may have.
-            names: Their names.
+            distances: The M matrices of distances, in any form that `grams` may have.
+            names: A name for each matrix.
+
+        Returns:
+            A stack with a kernel for each matrix.
+
+        Raises:
+            ValueError: If a distance is negative or infinite.
         """
         if isinstance(distances, list | tuple) and any(np.ndim(own) == 1 for own in distances):
             raise ValueError(
@@ -130,7 +142,11 @@ class KernelStack:
         return self.row_labels and [self.row_labels[row] for row in self.numbers.tolist()]
 
     def symmetric(self) -> Self:
-        """A square stack, with its columns in the order of its rows."""
+        """Put the columns of a square stack in the order of its rows, by their labels.
+
+        Returns:
+            A new stack. It shares the matrices if they were in that order already.
+        """
         given = Matrices(list(self.grams), self.row_labels, self.column_labels, self.shuffled)
         other = copy.copy(self)
         ordered = given.symmetric()
@@ -145,7 +161,15 @@ class KernelStack:
         return len(self.grams[0]) == self.shape[1]
 
     def matrix(self, m: int, columns: Indices | None = None) -> Array:
-        """Kernel m on the selected rows and the given columns; a view if that is all of it."""
+        """Read one kernel on the selected rows.
+
+        Args:
+            m: The position of the kernel.
+            columns: The positions of the columns to take. By default all are taken.
+
+        Returns:
+            The matrix, which is not a copy if all of it is selected.
+        """
         gram = self.grams[m] if self.rows is None else self.grams[m][self.rows]
         return gram if columns is None else gram.take(columns, axis=1)
 

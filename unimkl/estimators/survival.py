@@ -30,28 +30,46 @@ _FORMS = (
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class MKLSurvival(BaseMKL):
-    """A Cox model that learns its kernel. See `BaseMKL` for the shared parameters and attributes.
+    """A Cox proportional-hazards model that learns a weighted sum of kernels.
 
-    y is scikit-survival's record array, or has two columns: the time, and 1 for an event or 0 for a
-    censored time. Ties are Breslow's.
+    y has two columns: the time, and then 1 for an event or 0 for a censored time. It may also be
+    scikit-survival's record array. Tied times are treated by Breslow's method. See `BaseMKL` for
+    the parameters, attributes and methods that all the estimators share.
 
     Args:
-        p: Kernel weights satisfy ‖theta‖_p ≤ 1: sparse at 1, all equal at infinity.
-        C: The weight of the loss.
+        p: The kernel weights satisfy ‖θ‖_p ≤ 1. At p = 1 few kernels get weight, and at infinity
+            all get the same. It is not used if `norm` is given.
+        C: The weight of the loss against the regulariser. A larger C fits the training rows more
+            closely.
 
     Attributes:
-        event_times_: The distinct times of the training events, ascending.
+        event_times_: The distinct times of the training events, in ascending order.
     """
 
     p: float = 2.0
     C: float = 1.0
 
     def predict(self, X: Data) -> Array:
-        """The risk: the logarithm of the hazard, up to a term that is the same for all."""
+        """Predict the risk of each row. A higher risk means an earlier event.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+
+        Returns:
+            The logarithm of each row's hazard, up to a term that is the same for all rows.
+        """
         return self._decision_values(X)
 
     def predict_cumulative_hazard_function(self, X: Data, times: ArrayLike | None = None) -> Array:
-        """Breslow's estimate, of shape (rows, times). `times` are `event_times_` by default."""
+        """Predict each row's cumulative hazard, from Breslow's estimate of the baseline.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+            times: The times at which to evaluate it, which are `event_times_` by default.
+
+        Returns:
+            A matrix of shape (rows, times).
+        """
         known, logarithms = self._hazard
         at = known if times is None else np.atleast_1d(np.asarray(times, dtype=float))
         if at.ndim != 1 or np.isnan(at).any():
@@ -60,11 +78,29 @@ class MKLSurvival(BaseMKL):
         return self._decision_values(X, partial(_hazards, baseline))
 
     def predict_survival_function(self, X: Data, times: ArrayLike | None = None) -> Array:
-        """The chance of no event up to and at each of the `times`, of shape (rows, times)."""
+        """Predict each row's chance of having no event up to and including a time.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+            times: The times at which to evaluate it, which are `event_times_` by default.
+
+        Returns:
+            A matrix of probabilities, of shape (rows, times).
+        """
         return np.exp(-self.predict_cumulative_hazard_function(X, times))
 
     def score(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> float:
-        """Harrell's concordance index: 0.5 for a guess, and 1 if every pair is in order."""
+        """Measure Harrell's concordance index of the predicted risks.
+
+        Args:
+            X: The rows to evaluate, in the same form as in `fit`.
+            y: Their times and events, in the same form as in `fit`.
+            sample_weight: The weight of each row in the score. By default all are 1.
+
+        Returns:
+            Of the pairs of rows in which one is known to have had its event first, the share in
+                which that row has the higher risk. Guessing gives 0.5, and a perfect order gives 1.
+        """
         risk = np.asarray(self.predict(X))
         y, sample_weight = self._aligned(X, y, sample_weight)
         return concordance(_outcomes(y, len(risk)), risk, row_weights(sample_weight, len(risk)))

@@ -27,7 +27,14 @@ _BLOCKS = 40  # of rows, that the jackknife leaves out in turn: its error is the
 
 @dataclass(frozen=True, eq=False)
 class Importances:
-    """For each kernel or group, the `mean` rise of a row's loss, and its standard `error`."""
+    """What `kernel_importances` found. Print it to see the kernels in order of importance.
+
+    Attributes:
+        names: The name of each kernel, or of each group.
+        mean: For each of them, how much the loss of a held-out row rises on average without it. A
+            value near or below 0 means that the model does not need it.
+        error: The standard error of each mean.
+    """
 
     names: list[str]
     mean: Array
@@ -56,20 +63,32 @@ def kernel_importances(
     sample_weight: ArrayLike | None = None,
     cv: int | BaseCrossValidator | Iterable[Fold] | None = None,
 ) -> Importances:
-    """The rise in held-out loss when a kernel's term is replaced by its mean.
+    """Measure how much the loss on held-out rows rises without each kernel.
+
+    A kernel is taken out by replacing its term of the model by that term's mean over the rows. The
+    other terms are not fitted again.
 
     Args:
-        model: A fitted estimator, or a Pipeline or a search that ends in one.
-        X: Rows that it was not fitted on.
+        model: A fitted estimator, or a `Pipeline` or a search that ends in one. With `cv`, it need
+            not be fitted.
+        X: Rows on which the model was not fitted.
         y: Their targets.
-        groups: Kernels to take out together: "views", a dict from a name to some kernels' names or
-            positions, or a label for each kernel.
-        sample_weight: A weight for each row.
-        cv: If it is given, X and y are all your data. A copy of the model is then fitted on each
-            fold's training rows, and the results on the held-out rows are pooled.
+        groups: Which kernels to take out together. "views" groups them by the part of their name
+            before a colon, or by their columns if they have no name. It may also be a dict from a
+            group's name to its kernels' names or positions, or a list with a label for each kernel.
+            By default each kernel stands alone.
+        sample_weight: The weight of each row. By default all are 1.
+        cv: A number of folds, a splitter or a list of splits. If it is given, X and y are all your
+            data. A copy of the model is then fitted on each fold's training rows, and the results
+            on the held-out rows are pooled.
 
     Returns:
-        An entry for each kernel, or for each group. The unit is that of the model's own loss.
+        The rise and its standard error for each kernel or group, in the unit of the model's own
+            loss.
+
+    Raises:
+        ValueError: If the model's loss has no value on new rows, as with `MKLOneClass` or a
+            `JointLoss`.
     """
     if is_lazy(X):
         raise ValueError("kernel_importances needs X in memory. A sample of the rows is enough.")

@@ -23,9 +23,12 @@ _COMMON = 0.003  # a rarer letter, such as N in DNA, is no part of the backgroun
 
 @dataclass(frozen=True, eq=False)
 class KmerWeights:
-    """Each occurrence of `kmers[j]` adds `weights[j]` to the decision value, or one for each task.
+    """What `kmer_weights` found. A k-mer is a run of k letters.
 
-    They are sorted by the size of their weights, largest first.
+    Attributes:
+        kmers: The k-mers, sorted by the size of their weights with the largest first.
+        weights: What each occurrence of a k-mer adds to the decision value. With several tasks,
+            there is a last axis over them.
     """
 
     kmers: list[str]
@@ -34,9 +37,14 @@ class KmerWeights:
 
 @dataclass(frozen=True, eq=False)
 class PositionWeights:
-    """`weights[i, a]` is how much `letters[a]` at `positions[i]` raises the mean decision value.
+    """What `position_weights` found.
 
-    With several tasks there is a last axis over them.
+    Attributes:
+        positions: The positions in the strings. They are negative if the kernels count from the
+            end.
+        letters: The letters that are common in the model's strings.
+        weights: `weights[i, a]` is how much `letters[a]` at `positions[i]` raises the mean decision
+            value. With several tasks, there is a last axis over them.
     """
 
     positions: Indices
@@ -50,12 +58,18 @@ class PositionWeights:
 
 
 def kmer_weights(model: BaseEstimator, kernels: Choice | None = None) -> KmerWeights:
-    """The weights of the k-mers that a fitted model's `Spectrum` kernels have seen.
+    """Find the weight of each k-mer that a fitted model's `Spectrum` kernels have seen.
 
     Args:
-        model: A fitted estimator.
+        model: A fitted estimator, or a `Pipeline` or a search that ends in one.
         kernels: The names or positions of the kernels to sum over. By default these are all its
             `Spectrum` kernels, which must then read the same strings.
+
+    Returns:
+        The k-mers and their weights, with the largest effects first.
+
+    Raises:
+        ValueError: If no such kernel has weight, or they read different columns or windows.
     """
     fitted, terms = _terms(model, kernels, Spectrum)
     if len({(parse(own.columns), parse(own.window)) for own in _kernels(terms)}) > 1:
@@ -74,15 +88,23 @@ def kmer_weights(model: BaseEstimator, kernels: Choice | None = None) -> KmerWei
 
 
 def position_weights(model: BaseEstimator, kernels: Choice | None = None) -> PositionWeights:
-    """The effect of each letter at each position, under a model's `WeightedDegree` kernels.
+    """Find the effect of each letter at each position, under a model's `WeightedDegree` kernels.
 
-    It is E[f | x_i = a] − E[f], over strings whose letters are drawn evenly and independently: the
-    positional oligomer importance of order 1 (Sonnenburg, Zien, Philips and Rätsch, 2008).
+    The effect of letter a at position i is E[f | x_i = a] − E[f], where f is the decision value and
+    the letters of the string x are drawn evenly and independently. This is the positional oligomer
+    importance of order 1 (Sonnenburg, Zien, Philips and Rätsch, 2008).
 
     Args:
-        model: A fitted estimator.
+        model: A fitted estimator, or a `Pipeline` or a search that ends in one.
         kernels: The names or positions of the kernels to sum over. By default these are all its
             `WeightedDegree` kernels, which must then read the same column.
+
+    Returns:
+        The effects, with their positions and letters.
+
+    Raises:
+        ValueError: If no such kernel has weight, or they read different columns, or count positions
+            from different ends.
     """
     fitted, terms = _terms(model, kernels, WeightedDegree)
     if len({parse(own.place()[0]) for own in _kernels(terms)}) > 1:

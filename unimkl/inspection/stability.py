@@ -24,22 +24,30 @@ _SELECTED = 0.01  # of an even share: solvers leave less than this of a weight t
 
 @dataclass(frozen=True, eq=False)
 class Stability:
-    """`shares[r, k]` is the share of the total weight that kernel or group k has in resample r."""
+    """What `weight_stability` found. Print it to see a summary for each kernel.
+
+    Attributes:
+        names: The name of each kernel, or of each group.
+        shares: A matrix with a row for each resample, which holds each one's share of the total
+            kernel weight.
+    """
 
     names: list[str]
     shares: Array
 
     @property
     def mean(self) -> Array:
+        """The mean share of each kernel or group over the resamples."""
         return self.shares.mean(axis=0)
 
     @property
     def std(self) -> Array:
+        """The standard deviation of each share over the resamples."""
         return self.shares.std(axis=0, ddof=1)
 
     @property
     def selected(self) -> Array:
-        """The share of the resamples in which each has weight."""
+        """The fraction of the resamples in which each has more than 1% of an even share."""
         return (self.shares > _SELECTED / len(self.names)).mean(axis=0)
 
     def __str__(self) -> str:
@@ -58,20 +66,22 @@ def weight_stability(
     random_state: int | np.random.RandomState | None = 0,
     n_jobs: int | None = None,
 ) -> Stability:
-    """The kernel weights of copies of the model, each fitted on a random half of the rows.
+    """Measure how the kernel weights vary, by fitting the model on random halves of the rows.
 
     Args:
-        model: An estimator, or a Pipeline or a search that ends in one. It need not be fitted.
+        model: An estimator, or a `Pipeline` or a search that ends in one. It is copied, and need
+            not be fitted.
         X: The training rows.
         y: Their targets. Classes keep their proportions in each half.
-        groups: Kernels whose weights are added, as in `kernel_importances`.
-        sample_weight: A weight for each row.
-        resamples: The number of fits.
-        random_state: Draws the halves.
-        n_jobs: joblib workers.
+        groups: Which kernels' weights to add up, in any form that `kernel_importances` takes.
+        sample_weight: The weight of each row. By default all are 1.
+        resamples: The number of halves to fit, which is at least 2.
+        random_state: The seed for the choice of the halves.
+        n_jobs: The number of joblib workers among which the fits are shared.
 
     Returns:
-        Each kernel's share of the total weight in each fit, averaged over any separate tasks.
+        Each kernel's share of the total weight in each fit. If each task has its own kernel
+            weights, the shares are averaged over the tasks.
     """
     sample = sample_for(model, X, y, sample_weight)
     by_class = is_classifier(model) and np.ndim(sample.y) == 1

@@ -1,4 +1,9 @@
-"""Rademacher and excess-risk bounds for ℓp-norm MKL, and simulations that check them."""
+"""Rademacher and excess-risk bounds for ℓp-norm MKL, and simulations that check them.
+
+They concern the class of functions f = Σ_m ⟨w_m, φ_m⟩ with ‖w‖_{2,q} ≤ D, where φ_m is the feature
+map of kernel m and ‖w‖_{2,q} is the q-norm of the M lengths ‖w_m‖. The manual's page on learning
+theory explains the bounds and their symbols.
+"""
 
 from unimkl.theory.bound import Bound
 from unimkl.theory.closed_form import polynomial_excess_risk_bound, polynomial_fixed_point

@@ -6,14 +6,15 @@ from unimkl.theory.conditions import NotApplicable
 
 
 class Bound(float):
-    """A float that says where it came from.
+    """The value of a bound. It is a float that also says where it came from.
 
     Attributes:
-        name: The theorem that gave the value.
-        s: The exponent at which it was evaluated, if it has one.
-        assumes: What it assumes beyond the definition of the class, in words.
-        estimated: True if it rests on estimated spectra, and so is no guarantee.
-        skipped: Why each theorem that did not apply was left out.
+        name: The name of the theorem that gave the value.
+        s: The exponent at which that theorem was evaluated, or None if it has none.
+        assumes: What it assumes about the kernels' correlation, in words. It is empty if nothing is
+            assumed.
+        estimated: Whether it rests on estimated spectra, and so is no guarantee.
+        skipped: The reason why each theorem that did not apply was left out.
     """
 
     name: str
@@ -49,7 +50,14 @@ class Bound(float):
         return {bound.name: bound for bound in self._rivals or (self,)}
 
     def derive(self, value_of: Callable[["Bound"], float]) -> "Bound":
-        """The tightest of `value_of(candidate)`, each keeping its candidate's origin."""
+        """Turn this into a bound on another quantity, theorem by theorem.
+
+        Args:
+            value_of: A function from the bound of one theorem to the new value.
+
+        Returns:
+            The least new value. Each candidate keeps its name, exponent and assumptions.
+        """
         derived = [bound._like(value_of(bound)) for bound in self.candidates.values()]
         return choose(derived, skipped=self.skipped)
 

@@ -27,10 +27,30 @@ def polynomial_fixed_point(
     L: float,
     F: float,
 ) -> Bound:
-    """A closed form above the low-correlation r*, for all spectra with λ_mj ≤ d j^(−α).
+    """Bound the low-correlation fixed point in closed form, for all spectra with λ_mj ≤ d j^(−α).
 
-    r* ≤ A^(1/(1−γ)) + 2VLη/(1−γ),    γ = (α−1)/(2α)
-    A = 8VL √(α/((α−1)n)) (M/(4L²c_δ))^γ (e d D² s² M^(2/s))^(1/(2α))
+        r* ≤ A^(1/(1−γ)) + 2VLη/(1−γ),    γ = (α−1)/(2α),    V = F L²
+        A = 8VL √(α/((α−1)n)) (M/(4L²c_δ))^γ (e d D² s² M^(2/s))^(1/(2α))
+
+    See `fixed_point` for r*, and `low_correlation_bound` for η and s.
+
+    Args:
+        alpha: The exponent α of the decay, which must exceed 1.
+        d: The factor d of the decay.
+        M: The number of kernels.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: The low-correlation constant, in (0, 1]. It is 1 for uncorrelated kernels.
+        L: The Lipschitz constant of the convex loss on the class.
+        F: A constant with E (f − f*)² ≤ F · excess(f) on the class, whose best function is f*.
+
+    Returns:
+        The bound, with the exponent that was used as its `s`.
+
+    Raises:
+        NotApplicable: If `alpha` is at most 1, q is above 2, or `c_delta` is None.
     """
     s = _polynomial_exponent(alpha, d, M, n, q, D, B, c_delta, L, F)
     V = F * L * L
@@ -56,10 +76,32 @@ def polynomial_excess_risk_bound(
     F: float,
     x: float,
 ) -> Bound:
-    """Kloft's Theorem 4, repaired, for all spectra with λ_mj ≤ d j^(−α).
+    """Bound the excess risk in closed form, for all spectra with λ_mj ≤ d j^(−α).
 
-    186 √((α+1)/(α−1)) (VM/c_δ)^((α−1)/(α+1)) (d D² L² s² M^(2/s))^(1/(1+α)) n^(−α/(1+α))
-    + 47 √B D L s M^(1/s) / n + (11 L W + 27 V) x/n
+        186 √((α+1)/(α−1)) (VM/c_δ)^((α−1)/(α+1)) (d D² L² s² M^(2/s))^(1/(1+α)) n^(−α/(1+α))
+        + 47 √B D L s M^(1/s) / n + (11 L W + 27 V) x/n
+
+    This is Kloft's Theorem 4, with the corrections that the manual lists. See `excess_risk_bound`
+    for V and W, and `low_correlation_bound` for s.
+
+    Args:
+        alpha: The exponent α of the decay, which must exceed 1.
+        d: The factor d of the decay.
+        M: The number of kernels.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: The low-correlation constant, in (0, 1]. It is 1 for uncorrelated kernels.
+        L: The Lipschitz constant of the convex loss on the class.
+        F: A constant with E (f − f*)² ≤ F · excess(f) on the class, whose best function is f*.
+        x: The bound holds with probability at least 1 − exp(−x).
+
+    Returns:
+        The bound, with the exponent that was used as its `s`.
+
+    Raises:
+        NotApplicable: If `alpha` is at most 1, q is above 2, or `c_delta` is None.
     """
     check_positive(x=x)
     s = _polynomial_exponent(alpha, d, M, n, q, D, B, c_delta, L, F)

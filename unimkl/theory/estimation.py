@@ -19,7 +19,13 @@ _NOISE = 1e-7  # of the largest eigenvalue: what single-precision kernels can re
 
 
 class Decay(NamedTuple):
-    """For each kernel, a fit λ_j ≤ d j^(−α) and the numerical rank. NaN where rank < 3."""
+    """For each kernel, a law λ_j ≤ d j^(−α) that was fitted to its eigenvalues.
+
+    Attributes:
+        alpha: Each kernel's exponent α, or NaN if its rank is below 3.
+        d: The least factor d for which the law holds up to the rank, or NaN likewise.
+        rank: The number of each kernel's eigenvalues that stand out from rounding error.
+    """
 
     alpha: Array
     d: Array
@@ -29,13 +35,16 @@ class Decay(NamedTuple):
 class EstimatedSpectra(Eigenvalues):
     """What `estimate_spectra` returns. Bounds computed from it are marked as estimates.
 
+    Args:
+        values: The eigenvalues of each Gram matrix, divided by its number of rows. Each kernel has
+            a row of them, in decreasing order.
+        sum_spectrum: The same for the sum of the Gram matrices.
+        B: The largest k_m(x, x) that was seen.
+        c_delta: The low-correlation constant on the kernels' leading eigenspaces. It is optimistic,
+            and no bound uses it unless you pass it as an argument.
+
     Attributes:
-        values: The (M, rows) eigenvalues of K_m/rows, decreasing.
-        sum_spectrum: Those of Σ_m K_m/rows.
-        B: The largest k_m(x, x) seen.
-        c_delta: The low-correlation constant on the kernels' leading eigenspaces. It is
-            optimistic, and no bound uses it unless it is passed as an argument.
-        decay: `fit_decay(values)`.
+        decay: The result of `fit_decay(values)`. The arguments are attributes too.
     """
 
     estimated = True
@@ -50,13 +59,22 @@ class EstimatedSpectra(Eigenvalues):
 def estimate_spectra(
     kernels: Data, *, max_rows: int = 500, coverage: float = 0.99, random_state: int | None = 0
 ) -> EstimatedSpectra:
-    """Eigenvalues from Gram matrices or a kernel bank, at one eigendecomposition per kernel.
+    """Estimate the kernels' spectra from a sample, at one eigendecomposition for each kernel.
+
+    The eigenvalues of a sample are biased, so bounds that rest on them are no guarantees.
 
     Args:
-        kernels: An (M, n, n) array, a list of Gram matrices, or a kernel bank.
-        max_rows: A larger sample is cut to this many random rows. At most 5,000 are used.
-        coverage: The share of each trace held by the eigenvectors that estimate `c_delta`.
-        random_state: Seeds the choice of rows.
+        kernels: The Gram matrices, as an (M, n, n) array, a list or a kernel bank.
+        max_rows: A larger sample is cut to this many random rows.
+        coverage: The share of each kernel's trace that is held by the eigenvectors from which
+            `c_delta` is estimated.
+        random_state: The seed for the choice of rows.
+
+    Returns:
+        The spectra, together with estimates of B, of `c_delta` and of their decay.
+
+    Raises:
+        ValueError: If more than 5,000 rows would be used.
     """
     max_rows = whole("max_rows", max_rows)
     number("coverage", coverage, 0, 1, "(]")
@@ -95,10 +113,18 @@ def estimate_spectra(
 
 
 def fit_decay(values: ArrayLike, *, leading: int | None = None) -> Decay:
-    """Fit α to each row of an (M, J) array on a log-log scale, and set d = max_j λ_j j^α.
+    """Fit a law λ_j ≤ d j^(−α) to the eigenvalues of each kernel.
 
-    Only the `leading` largest eigenvalues enter α, by default a tenth of them and at least
-    three: a sample's later ones fall faster than the population's.
+    The exponent α is the slope of a line on a log-log scale, negated, and then d = max_j λ_j j^α.
+
+    Args:
+        values: An (M, J) array with a row of eigenvalues for each kernel, in any order.
+        leading: How many of the largest eigenvalues the line is fitted to, which is at least 3. The
+            default is a tenth of them, since a sample's later eigenvalues fall faster than the
+            population's.
+
+    Returns:
+        Each kernel's α, d and numerical rank.
     """
     spectra = -np.sort(-Eigenvalues(values).values)
     if leading is None:

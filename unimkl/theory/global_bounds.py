@@ -19,7 +19,19 @@ from unimkl.theory.spectra import Spectra, as_spectra
 
 
 def global_bound(traces: ArrayLike, *, n: float, q: float, D: float) -> Bound:
-    """The tightest bound on the complexity given the sample, for any q >= 1."""
+    """Bound the global Rademacher complexity on a given sample, for any q ≥ 1.
+
+    It tries `cortes_bound`, `kloft_blanchard_bound` and `jensen_bound`.
+
+    Args:
+        traces: The mean diagonal entry τ_m = tr(K_m)/n of each kernel's Gram matrix.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+
+    Returns:
+        The least of the bounds that apply. Its `candidates` hold all of them.
+    """
     theorems = cortes_bound, kloft_blanchard_bound, jensen_bound
     return tightest(partial(theorem, traces, n=n, q=q, D=D) for theorem in theorems)
 
@@ -27,7 +39,21 @@ def global_bound(traces: ArrayLike, *, n: float, q: float, D: float) -> Bound:
 def global_population_bound(
     spectra: Spectra | ArrayLike, *, n: float, q: float, D: float, B: float
 ) -> Bound:
-    """The tightest bound on the complexity averaged over samples, for any q >= 1."""
+    """Bound the global Rademacher complexity averaged over samples, for any q ≥ 1.
+
+    It tries `kloft_blanchard_population_bound` and `jensen_bound`, and also `cortes_bound` and
+    `kloft_blanchard_bound` on the worst possible sample, in which every τ_m is B.
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+
+    Returns:
+        The least of the bounds that apply. Its `candidates` hold all of them.
+    """
     spectra = as_spectra(spectra)
     check_kernel_bound(B, spectra.traces)
     # ‖τ‖_{s/2} is convex, so these two need the worst sample, τ_m = B, and not the mean one.
@@ -46,7 +72,23 @@ def global_population_bound(
 
 
 def cortes_bound(traces: ArrayLike, *, n: float, q: float, D: float, s: int | None = None) -> Bound:
-    """D √((23/44) s ‖τ‖_{s/2} / n) for even s in [2, q*]; by default the best s."""
+    """Bound the global complexity on a sample as Cortes, Mohri and Rostamizadeh do.
+
+        D √((23/44) s ‖τ‖_{s/2} / n)
+
+    Args:
+        traces: The mean diagonal entry τ_m = tr(K_m)/n of each kernel's Gram matrix.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        s: The free exponent, an even number from 2 to q* = q/(q − 1). By default the best is taken.
+
+    Returns:
+        The bound, with the exponent that was used as its `s`.
+
+    Raises:
+        NotApplicable: If q is above 2, or s is odd or lies outside [2, q*].
+    """
     name = "Cortes-Mohri-Rostamizadeh"
     roots = _roots(traces, n, q, D)
     limit = largest_exponent(q, name, s)
@@ -63,7 +105,23 @@ def cortes_bound(traces: ArrayLike, *, n: float, q: float, D: float, s: int | No
 def kloft_blanchard_bound(
     traces: ArrayLike, *, n: float, q: float, D: float, s: float | None = None
 ) -> Bound:
-    """D √(s ‖τ‖_{s/2} / n) for s in [2, q*]; by default the best s."""
+    """Bound the global complexity on a sample as Kloft and Blanchard do.
+
+        D √(s ‖τ‖_{s/2} / n)
+
+    Args:
+        traces: The mean diagonal entry τ_m = tr(K_m)/n of each kernel's Gram matrix.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        s: The free exponent, from 2 to q* = q/(q − 1). By default the best is taken.
+
+    Returns:
+        The bound, with the exponent that was used as its `s`.
+
+    Raises:
+        NotApplicable: If q is above 2, or s lies outside [2, q*].
+    """
     name = "Kloft-Blanchard"
     roots = _roots(traces, n, q, D)
     top = min(largest_exponent(q, name, s), 2 * math.log(len(roots)))
@@ -74,7 +132,24 @@ def kloft_blanchard_bound(
 def kloft_blanchard_population_bound(
     spectra: Spectra | ArrayLike, *, n: float, q: float, D: float, B: float, s: float | None = None
 ) -> Bound:
-    """D s √(e ‖τ‖_{s/2} / n) + η for s in [2, q*], with τ_m = E k_m(x, x)."""
+    """Bound the global complexity averaged over samples, as Kloft and Blanchard do.
+
+        D s √(e ‖τ‖_{s/2} / n) + η,    τ_m = Σ_j λ_mj,    η = √(Be) D s M^(1/s) / n
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        s: The free exponent, from 2 to q* = q/(q − 1). By default the best is taken.
+
+    Returns:
+        The bound, with the exponent that was used as its `s`.
+
+    Raises:
+        NotApplicable: If q is above 2, or s lies outside [2, q*].
+    """
     name = "Kloft-Blanchard population"
     spectra = as_spectra(spectra)
     roots = _roots(spectra.traces, n, q, D)
@@ -90,7 +165,20 @@ def kloft_blanchard_population_bound(
 
 
 def jensen_bound(traces: ArrayLike, *, n: float, q: float, D: float) -> Bound:
-    """D √(‖τ‖_{s/2} / n) with s = min(2, q*). It holds in the sample and in the population."""
+    """Bound the global complexity by Jensen's inequality, for any q ≥ 1.
+
+        D √(‖τ‖_{s/2} / n),    s = min(2, q*),    q* = q/(q − 1)
+
+    Args:
+        traces: Each kernel's τ_m. It is tr(K_m)/n for a bound on a sample, and E k_m(x, x) for a
+            bound averaged over samples.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+
+    Returns:
+        The bound, with the exponent that was used as its `s`.
+    """
     roots = _roots(traces, n, q, D)
     s = min(2.0, conjugate_exponent(q))
     return Bound(D * pnorm(roots, s) / math.sqrt(n), "Jensen", s=s)

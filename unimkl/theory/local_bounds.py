@@ -33,18 +33,23 @@ def local_upper_bound(
     c_delta: float | None,
     centred: bool = False,
 ) -> Bound:
-    """The lesser of `low_correlation_bound`, where it applies, and `sum_kernel_bound`.
+    """Bound the local Rademacher complexity from above, for any q ≥ 1.
+
+    It tries `sum_kernel_bound`, which always applies, and `low_correlation_bound`.
 
     Args:
-        spectra: An (M, J) array of eigenvalues, or a `Spectra`.
-        r: The level, a limit on E f².
-        n: The sample size.
-        q: The block norm on w. The norm p on the kernel weights has q = 2p/(p + 1).
-        D: The radius of the class.
-        B: A limit on every k_m(x, x).
-        c_delta: A constant in (0, 1] with c_δ Σ E f_m² ≤ E (Σ f_m)² for all f_m in the
-            kernels' spaces. 1 means uncorrelated kernels; None assumes nothing.
-        centred: True if `c_delta` holds only for the centred functions f_m − E f_m.
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        r: The level of the local class, which keeps the functions with E f² ≤ r.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: A constant c_δ in (0, 1] with c_δ Σ E f_m² ≤ E (Σ f_m)², for all functions f_m of
+            the kernels. It is 1 for uncorrelated kernels, and None assumes nothing.
+        centred: Whether `c_delta` holds only for the centred functions f_m − E f_m.
+
+    Returns:
+        The least of the bounds that apply. Its `candidates` hold all of them.
     """
     spectra = as_spectra(spectra)
     general = partial(sum_kernel_bound, spectra, r, n=n, q=q, D=D)
@@ -66,9 +71,27 @@ def low_correlation_bound(
     centred: bool = False,
     s: float | None = None,
 ) -> Bound:
-    """Kloft's Theorem 2 for q <= 2, by default at the best s in [2, q*].
+    """Bound the local complexity of weakly correlated kernels, by Kloft's Theorem 2.
 
-    √((16/n) ‖v‖_{s/2}) + η,    v_m = Σ_j min(r M^(1−2/s) / c_δ, e D² s² λ_mj)
+        √((16/n) ‖v‖_{s/2}) + η
+        v_m = Σ_j min(r M^(1−2/s) / c_δ, e D² s² λ_mj),    η = √(Be) D s M^(1/s) / n
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        r: The level of the local class, which keeps the functions with E f² ≤ r.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: The low-correlation constant c_δ, as `local_upper_bound` defines it.
+        centred: Whether `c_delta` holds only for the centred functions f_m − E f_m. That doubles η.
+        s: The free exponent, from 2 to q* = q/(q − 1). By default the best is taken.
+
+    Returns:
+        The bound, with the exponent that was used as its `s`.
+
+    Raises:
+        NotApplicable: If `c_delta` is None, q is above 2, or s lies outside [2, q*].
     """
     check_class(q, D, n=n, r=r)
     kernels = as_spectra(spectra)
@@ -92,11 +115,24 @@ def low_correlation_bound(
 def sum_kernel_bound(
     spectra: Spectra | ArrayLike, r: float, *, n: float, q: float, D: float
 ) -> Bound:
-    """√((2/n) Σ_j min(r, D² M^max(0, 1−2/q) μ_j)), for any q >= 1 and any correlation.
+    """Bound the local complexity through the sum of the kernels, for any q and any correlation.
 
-    μ is the spectrum of the sum kernel. Where it is unknown, all λ_mj pooled stand in for it.
-    That is exact for uncorrelated kernels and safe for all others: the λ_mj belong to the
-    diagonal blocks of the sum kernel's covariance, so μ majorises them, and min is concave.
+        √((2/n) Σ_j min(r, D² M^max(0, 1−2/q) μ_j))
+
+    μ is the spectrum of the sum kernel. Where it is unknown, all λ_mj pooled stand in for it. That
+    is exact for uncorrelated kernels and safe for all others: the λ_mj belong to the diagonal
+    blocks of the sum kernel's covariance, so μ majorises them, and min is concave.
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`. The
+            `sum_spectrum` of the latter, if it has one, is μ.
+        r: The level of the local class, which keeps the functions with E f² ≤ r.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+
+    Returns:
+        The bound, which has no exponent `s`.
     """
     check_class(q, D, n=n, r=r)
     kernels = as_spectra(spectra)
@@ -115,13 +151,29 @@ def local_lower_bound(
     B: float,
     identical: bool = True,
 ) -> Bound:
-    """Kloft's Theorem 3 with an explicit constant. It holds only for uncorrelated kernels.
+    """Bound the local complexity from below, by Kloft's Theorem 3 with an explicit constant.
 
-        T / √(2(nT + BΓ)),    T = Σ_j min(rM, Γ λ_j),    Γ = D² M^(2/q*)
+        T / √(2(nT + BΓ)),    T = Σ_j min(rM, Γ λ_j),    Γ = D² M^(2/q*),    q* = q/(q − 1)
 
-    The theorem is for centred, independent and identically distributed feature maps, so unequal
-    spectra are refused. `identical=False` admits them, and averages the bound over the kernels.
-    The candidate "published form" is √(T/(4n)), which holds where nT >= BΓ.
+    The theorem is for centred, independent and identically distributed feature maps. It is false
+    for correlated kernels, and their spectra cannot show whether they are.
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        r: The level of the local class, which keeps the functions with E f² ≤ r.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        identical: Whether to insist on equal spectra. False admits independent kernels with unequal
+            spectra, and averages the bound over the kernels.
+
+    Returns:
+        The bound. Where nT ≥ BΓ, its `candidates` also hold the weaker "published form", which is
+            √(T/(4n)).
+
+    Raises:
+        NotApplicable: If `identical` is true and the spectra are found to differ.
     """
     check_class(q, D, n=n, r=r)
     kernels = as_spectra(spectra)

@@ -27,7 +27,13 @@ _NEGLIGIBLE = 1e-12  # of the largest eigenvalue; a feature this weak moves a su
 
 
 class Estimate(NamedTuple):
-    """A mean over `draws` independent draws, and its standard error."""
+    """A quantity that was measured by averaging over random draws.
+
+    Attributes:
+        value: The mean over the draws.
+        standard_error: The standard error of that mean.
+        draws: The number of independent draws.
+    """
 
     value: float
     standard_error: float
@@ -40,7 +46,21 @@ class Estimate(NamedTuple):
 def global_complexity(
     kernels: Data, *, q: float, D: float, draws: int = 200, random_state: int | None = 0
 ) -> Estimate:
-    """R given the sample: the mean of (D/n) ‖(√(σ'K_m σ))_m‖_q*, from Gram matrices or a bank."""
+    """Measure the global Rademacher complexity on a sample.
+
+    For random signs σ, the supremum is (D/n) times the q*-norm of the M values √(σ'K_m σ), where
+    q* = q/(q − 1).
+
+    Args:
+        kernels: The Gram matrices, as an (M, n, n) array, a list or a kernel bank.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        draws: The number of random draws to average, which is at least 2.
+        random_state: The seed for the draws.
+
+    Returns:
+        The mean over the draws, and its standard error.
+    """
     check_class(q, D)
     bank = as_bank(kernels)
     rng = np.random.default_rng(random_state)
@@ -55,9 +75,22 @@ def global_complexity(
 def local_complexity(
     kernels: Data, r: float, *, q: float, D: float, draws: int = 50, random_state: int | None = 0
 ) -> Estimate:
-    """R_r given the sample, with the mean of f(x_i)² held to r. Each draw is a cone program.
+    """Measure the local Rademacher complexity on a sample. Each draw solves a cone program.
 
-    It takes up to 1,000 examples, and kernels whose ranks sum to at most 5,000.
+    Args:
+        kernels: The Gram matrices, as an (M, n, n) array, a list or a kernel bank.
+        r: The level of the local class, which limits the mean of f(x_i)² over the sample.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        draws: The number of random draws to average, which is at least 2.
+        random_state: The seed for the draws.
+
+    Returns:
+        The mean over the draws, and its standard error.
+
+    Raises:
+        ValueError: If there are more than 1,000 examples, or the kernels' ranks sum to more than
+            5,000.
     """
     check_class(q, D, r=r)
     bank = as_bank(kernels)
@@ -84,12 +117,28 @@ def population_complexity(
     draws: int = 50,
     random_state: int | None = 0,
 ) -> Estimate:
-    """R_r in the population: each draw takes new data, and the true E f² is held to r.
+    """Measure the local Rademacher complexity averaged over samples from your distribution.
+
+    Each draw takes a new sample and new signs, and solves a cone program.
 
     Args:
-        sample: Given a generator, returns each kernel's (n, J_m) features on a new sample.
-        covariance: E φφ' of all features side by side, not centred.
-        r: The level; infinity gives the global complexity.
+        sample: A function that takes a NumPy random generator and draws a new sample. It returns a
+            list with each kernel's features, as an (n, J_m) array.
+        covariance: The true second moments E φφ' of all the features side by side. They are not
+            centred.
+        r: The level of the local class, which limits the true E f². Infinity gives the global
+            complexity.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        draws: The number of random draws to average, which is at least 2.
+        random_state: The seed for the draws.
+
+    Returns:
+        The mean over the draws, and its standard error.
+
+    Raises:
+        ValueError: If there are more than 5,000 features, or `covariance` is not a positive
+            semidefinite matrix of their size.
     """
     check_class(q, D, r=r)
     rng = np.random.default_rng(random_state)
@@ -120,9 +169,23 @@ def simulated_complexity(
     draws: int = 50,
     random_state: int | None = 0,
 ) -> Estimate:
-    """The population's R_r for features ±√λ_mj with independent fair signs, at any n.
+    """Measure the local Rademacher complexity of synthetic kernels with given spectra.
 
-    These kernels have the given (M, J) spectra, c_δ = 1 and k_m(x, x) = Σ_j λ_mj.
+    Their features are ±√λ_mj with independent fair signs, so they have c_δ = 1 and
+    k_m(x, x) = Σ_j λ_mj. The result is averaged over samples. Each draw solves a cone program,
+    whose size does not depend on n.
+
+    Args:
+        spectra: The eigenvalues λ_mj, as an (M, J) array of at most 5,000 entries.
+        r: The level of the local class, which keeps the functions with E f² ≤ r.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        draws: The number of random draws to average, which is at least 2.
+        random_state: The seed for the draws.
+
+    Returns:
+        The mean over the draws, and its standard error.
     """
     check_class(q, D, r=r)
     n = whole("n", n)

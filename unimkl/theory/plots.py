@@ -35,7 +35,25 @@ def plot_against_n(
     centred: bool = False,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Local and global excess-risk bounds against the sample size, and where they cross."""
+    """Draw the local and global excess-risk bounds against the sample size, and where they cross.
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        ns: The sample sizes at which to evaluate the bounds.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: The low-correlation constant, in (0, 1]. It is 1 for uncorrelated kernels, and None
+            assumes nothing.
+        L: The Lipschitz constant of the convex loss on the class.
+        F: A constant with E (f − f*)² ≤ F · excess(f) on the class, whose best function is f*.
+        x: The bounds hold with probability at least 1 − exp(−x).
+        centred: Whether `c_delta` holds only for the centred functions f_m − E f_m.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
+    """
     spectra = as_spectra(spectra)
     sizes = _points(ns, "ns")
     shared = {"q": q, "D": D, "B": B, "L": L, "x": x}
@@ -66,9 +84,25 @@ def plot_against_M(
     centred: bool = False,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Complexity bounds against the number of kernels; `spectra_of(M)` gives M spectra.
+    """Draw the bounds on the Rademacher complexity against the number of kernels.
 
-    The lower bound is drawn only where it holds: for uncorrelated kernels, `c_delta=1`.
+    The lower bound is drawn only for uncorrelated kernels, with `c_delta=1` and `centred=False`.
+
+    Args:
+        spectra_of: A function from a number M to the spectra of M kernels.
+        Ms: The numbers of kernels at which to evaluate the bounds.
+        r: The level of the local class, which keeps the functions with E f² ≤ r.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: The low-correlation constant, in (0, 1]. It is 1 for uncorrelated kernels, and None
+            assumes nothing.
+        centred: Whether `c_delta` holds only for the centred functions f_m − E f_m.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
     """
     families = [as_spectra(spectra_of(round(M))) for M in _points(Ms, "Ms")]
     counts = [spectra.M for spectra in families]
@@ -97,10 +131,25 @@ def plot_against_p(
     centred: bool = False,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The low-correlation excess-risk bound against p, for each soft sparsity β.
+    """Draw the low-correlation excess-risk bound against p, for several degrees of sparsity.
 
-    At each p the class is the smallest that holds a predictor with ‖w*_m‖ = m^(−β). Each curve
-    is divided by its least value, which a dot marks. The axis is linear in q = 2p/(p + 1).
+    At each p the class is the smallest that holds a predictor with ‖w*_m‖ = m^(−β). Each curve is
+    divided by its least value, which a dot marks. The axis is linear in q = 2p/(p + 1).
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        betas: The exponents β, each of which gets a curve. A larger one is sparser.
+        n: The number of training examples.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: The low-correlation constant, in (0, 1]. It is 1 for uncorrelated kernels.
+        L: The Lipschitz constant of the convex loss on the class.
+        F: A constant with E (f − f*)² ≤ F · excess(f) on the class, whose best function is f*.
+        x: The bound holds with probability at least 1 − exp(−x).
+        centred: Whether `c_delta` holds only for the centred functions f_m − E f_m.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes that were drawn on.
     """
     kernels = as_spectra(spectra)
     c = require_low_correlation(c_delta)

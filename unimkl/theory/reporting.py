@@ -32,14 +32,14 @@ class Report:
 
     Attributes:
         n: The number of training examples.
-        q: The block norm of the class.
-        D: The model's ‖w‖_{2,q}; the largest, if there are several tasks.
-        r: The model's mean f² on the training set, without the intercept; again the largest.
+        q: The exponent of the block norm of the class.
+        D: The model's ‖w‖_{2,q}, or the largest if there are several tasks.
+        r: The model's mean f² on the training set without its intercept, or the largest likewise.
         names: The kernels' names.
-        block_norms: ‖w_m‖ in the task that sets D.
-        spectra: The estimated spectra, with B, c_δ and the decay rates.
-        bounds: Each bound, by its description.
-        notes: What was assumed, and what was left out.
+        block_norms: Each kernel's ‖w_m‖, in the task that sets D.
+        spectra: The estimated spectra, with B, c_δ and the rates of decay.
+        bounds: Each bound, under its description.
+        notes: Sentences that say what was assumed and what was left out.
     """
 
     n: int
@@ -97,19 +97,31 @@ def report(
     max_rows: int = 500,
     random_state: int | None = 0,
 ) -> Report:
-    """Bounds for a fitted model: `report(problem, solution)` or `report(estimator, X_train)`.
+    """Evaluate the bounds for the smallest class that holds a fitted model.
+
+    Call it as `report(problem, solution)` or as `report(estimator, X_train)`.
 
     Args:
-        model: A `Problem`, or a fitted estimator. D, r and L are in the units of the problem
-            that the estimator solved, `model.problem(X, y)`.
-        data: The problem's `Solution`, or the estimator's training `X`.
-        q: The block norm of the class. By default the model's own, or 2 if its norm has none.
-        c_delta: The low-correlation constant. By default nothing is assumed.
-        L: The loss's Lipschitz constant, which the excess-risk bounds need.
-        F: The constant in E (f − f*)² ≤ F · excess(f), which the local one needs as well.
-        x: The excess-risk bounds hold with probability 1 − e^(−x).
+        model: A `Problem`, or a fitted estimator. For an estimator, D, r and L are in the units of
+            the problem that it solved, `model.problem(X, y)`.
+        data: The problem's `Solution`, or the estimator's training X.
+        q: The exponent of the block norm of the class. By default it is the model's own, or 2 if
+            its regulariser has none.
+        c_delta: The low-correlation constant, in (0, 1]. It is 1 for uncorrelated kernels, and None
+            assumes nothing.
+        L: The Lipschitz constant of the loss. Without it, there are no excess-risk bounds.
+        F: A constant with E (f − f*)² ≤ F · excess(f) on the class, whose best function is f*. The
+            local excess-risk bound needs it, as well as L.
+        x: The excess-risk bounds hold with probability at least 1 − exp(−x).
         max_rows: The spectra are estimated from at most this many examples.
-        random_state: Seeds the choice of those examples.
+        random_state: The seed for the choice of those examples.
+
+    Returns:
+        The bounds, with the estimates and the assumptions that they rest on.
+
+    Raises:
+        ValueError: If the model is constant, the data are not of the size that it was fitted on, or
+            F is given without L.
     """
     if F is not None and L is None:
         raise ValueError("F is used only together with L, the loss's Lipschitz constant")

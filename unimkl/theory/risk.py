@@ -39,7 +39,26 @@ def fixed_point(
     F: float,
     centred: bool = False,
 ) -> Bound:
-    """The r* > 0 that solves r = 2 V L U(r/(4L²)), where U is `local_upper_bound`."""
+    """Find the level r* that sets the size of the local excess-risk bound.
+
+    It is the positive solution of r = 2 V L U(r/(4L²)), where U is `local_upper_bound` and
+    V = F L².
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: The low-correlation constant, in (0, 1]. It is 1 for uncorrelated kernels, and None
+            assumes nothing.
+        L: The Lipschitz constant of the convex loss on the class.
+        F: A constant with E (f − f*)² ≤ F · excess(f) on the class, whose best function is f*.
+        centred: Whether `c_delta` holds only for the centred functions f_m − E f_m.
+
+    Returns:
+        The least r* of the local bounds that apply. Its `candidates` hold the r* of each.
+    """
     check_positive(L=L, F=F)
     upper = partial(
         local_upper_bound, as_spectra(spectra), n=n, q=q, D=D, B=B, c_delta=c_delta, centred=centred
@@ -69,7 +88,30 @@ def excess_risk_bound(
     x: float,
     centred: bool = False,
 ) -> Bound:
-    """7 r*/V + (11 L W + 27 V) x/n, where W = 2 √B D M^(1/q*) is the range of the functions."""
+    """Bound the excess risk by the local Rademacher complexity.
+
+        7 r*/V + (11 L W + 27 V) x/n,    V = F L²,    W = 2 √B D M^(1−1/q)
+
+    The excess risk is how far the expected loss of the function that fits the sample best lies
+    above that of the best function in the class. r* is the result of `fixed_point`, and W is the
+    width of the range of the functions.
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: The low-correlation constant, in (0, 1]. It is 1 for uncorrelated kernels, and None
+            assumes nothing.
+        L: The Lipschitz constant of the convex loss on the class.
+        F: A constant with E (f − f*)² ≤ F · excess(f) on the class, whose best function is f*.
+        x: The bound holds with probability at least 1 − exp(−x).
+        centred: Whether `c_delta` holds only for the centred functions f_m − E f_m.
+
+    Returns:
+        The least of the bounds that apply. Its `candidates` hold all of them.
+    """
     check_positive(x=x)
     spectra = as_spectra(spectra)
     r = fixed_point(spectra, n=n, q=q, D=D, B=B, c_delta=c_delta, L=L, F=F, centred=centred)
@@ -80,7 +122,25 @@ def excess_risk_bound(
 def global_excess_risk_bound(
     complexity: float, *, M: int, n: float, q: float, D: float, B: float, L: float, x: float
 ) -> Bound:
-    """2 L R + L W √(2x/n), from a bound R on the population's global complexity. It needs no F."""
+    """Bound the excess risk by the global Rademacher complexity. It needs no constant F.
+
+        2 L R + L W √(2x/n),    W = 2 √B D M^(1−1/q)
+
+    Args:
+        complexity: A bound R on the global complexity averaged over samples, such as the result of
+            `global_population_bound`.
+        M: The number of kernels.
+        n: The number of training examples.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        L: The Lipschitz constant of the convex loss on the class.
+        x: The bound holds with probability at least 1 − exp(−x).
+
+    Returns:
+        The bound. If `complexity` is a `Bound`, this has the same name and a candidate for each of
+            its own.
+    """
     check_class(q, D, n=n)
     whole("M", M)
     check_positive(B=B, L=L, x=x)
@@ -101,7 +161,24 @@ def crossover(
     x: float,
     centred: bool = False,
 ) -> Bound:
-    """The n at which `excess_risk_bound` falls below the global bound; infinity beyond 1e30."""
+    """Find the sample size at which `excess_risk_bound` falls below `global_excess_risk_bound`.
+
+    Args:
+        spectra: The eigenvalues λ_mj of the M kernels, as an (M, J) array or a `Spectra`.
+        q: The exponent of the block norm on w. `LpWeights(p)` has q = 2p/(p + 1).
+        D: The radius of the class, which holds the functions with ‖w‖_{2,q} ≤ D.
+        B: An upper limit on k_m(x, x), for every kernel and input.
+        c_delta: The low-correlation constant, in (0, 1]. It is 1 for uncorrelated kernels, and None
+            assumes nothing.
+        L: The Lipschitz constant of the convex loss on the class.
+        F: A constant with E (f − f*)² ≤ F · excess(f) on the class, whose best function is f*.
+        x: Both bounds hold with probability at least 1 − exp(−x).
+        centred: Whether `c_delta` holds only for the centred functions f_m − E f_m.
+
+    Returns:
+        The sample size, which is not rounded. It is infinite if the global bound is still the
+            smaller at n = 1e30. Its `candidates` hold the size for each local bound.
+    """
     kernels = as_spectra(spectra)
     local = partial(
         excess_risk_bound, kernels, q=q, D=D, B=B, c_delta=c_delta, L=L, F=F, x=x, centred=centred

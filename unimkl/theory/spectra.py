@@ -15,15 +15,30 @@ from unimkl.theory.conditions import ROUNDING
 
 
 class Spectra(ABC):
-    """The spectra of M kernels. The bounds see them only through `capped_sums`."""
+    """The eigenvalues λ_mj of the uncentred covariance operators of M kernels.
+
+    The bounds read them only through `capped_sums`, so a subclass needs just that and `M`.
+
+    Attributes:
+        M: The number of kernels.
+        estimated: Whether the eigenvalues were estimated from a sample.
+        sum_spectrum: The spectrum of the single kernel Σ_m k_m, or None if it is not known.
+    """
 
     M: int
     estimated: bool = False
-    sum_spectrum: "Spectra | None" = None  # of the single kernel Σ_m k_m, where it is known
+    sum_spectrum: "Spectra | None" = None
 
     @abstractmethod
     def capped_sums(self, cap: float) -> Array:
-        """Σ_j min(cap, λ_mj) for each kernel m, for 0 <= cap <= ∞."""
+        """Sum each kernel's eigenvalues, with none counting for more than a cap.
+
+        Args:
+            cap: The cap, from 0 to infinity.
+
+        Returns:
+            The M values Σ_j min(cap, λ_mj).
+        """
 
     @cached_property
     def traces(self) -> Array:
@@ -32,10 +47,13 @@ class Spectra(ABC):
 
 
 class Eigenvalues(Spectra):
-    """Spectra listed in an (M, J) array, in any order and padded with zeros.
+    """Spectra that are listed in an array.
 
-    `sum_spectrum`, the eigenvalues of the sum of the kernels, tightens the sum-kernel bound
-    when the kernels are correlated.
+    Args:
+        values: An (M, J) array with a row of eigenvalues for each kernel. They may come in any
+            order, and zeros pad the shorter rows.
+        sum_spectrum: All the eigenvalues of the sum of the kernels. They tighten `sum_kernel_bound`
+            if the kernels are correlated.
     """
 
     def __init__(self, values: ArrayLike, *, sum_spectrum: ArrayLike | None = None) -> None:
@@ -117,7 +135,15 @@ class _Law(Spectra):
 
 
 class FiniteRank(_Law):
-    """`rank` equal eigenvalues that sum to `trace`: the worst spectrum of that rank and trace."""
+    """Spectra of `rank` equal eigenvalues, which give the largest bounds for that rank and trace.
+
+    Each parameter but M is one number for all the kernels, or an array with one for each.
+
+    Args:
+        M: The number of kernels.
+        rank: The number of non-zero eigenvalues.
+        trace: Their sum.
+    """
 
     def __init__(self, M: int, *, rank: ArrayLike, trace: ArrayLike = 1.0) -> None:
         super().__init__(M, rank=rank, trace=trace)
@@ -134,7 +160,15 @@ class FiniteRank(_Law):
 
 
 class PolynomialDecay(_Law):
-    """λ_j = d j^(−α) for all j >= 1, with α > 1. The trace is d ζ(α)."""
+    """Infinite spectra λ_j = d j^(−α), for j = 1, 2, and so on. The trace is d ζ(α).
+
+    Each parameter but M is one number for all the kernels, or an array with one for each.
+
+    Args:
+        M: The number of kernels.
+        alpha: The exponent α of the decay, which must exceed 1.
+        d: The largest eigenvalue.
+    """
 
     def __init__(self, M: int, *, alpha: ArrayLike, d: ArrayLike) -> None:
         super().__init__(M, alpha=alpha, d=d)
@@ -149,7 +183,16 @@ class PolynomialDecay(_Law):
 
 
 class ExponentialDecay(_Law):
-    """λ_j = d exp(−rate·j) for all j >= 1. The trace is d / (exp(rate) − 1)."""
+    """Infinite spectra λ_j = d exp(−rate·j), for j = 1, 2, and so on.
+
+    The trace is d / (exp(rate) − 1). Each parameter but M is one number for all the kernels, or an
+    array with one for each.
+
+    Args:
+        M: The number of kernels.
+        rate: The positive rate of the decay.
+        d: The positive factor d of the decay.
+    """
 
     def __init__(self, M: int, *, rate: ArrayLike, d: ArrayLike) -> None:
         super().__init__(M, rate=rate, d=d)
