@@ -108,8 +108,17 @@ class GridSearch:
 
     def _expand(self, posed: Posed, X: Data, m: int, coef: Array) -> Array:
         """coef @ K_m between the training rows and X, as a model with those coefficients has it."""
-        theta = np.eye(1, posed.bank.M, m)[0]
-        solution = Solution(coef.T, theta, np.zeros(len(coef)), 0, 0, 0, Status.OPTIMAL, (), "")
+        solution = Solution(  # it only predicts, so it needs no certificate
+            alpha=coef.T,
+            theta=np.eye(1, posed.bank.M, m)[0],
+            intercept=np.zeros(len(coef)),
+            primal=0,
+            dual=0,
+            gap=0,
+            status=Status.OPTIMAL,
+            history=(),
+            method="",
+        )
         model = self._model(replace(posed, coding=Coding(is_vector=False)), [solution])
         return model._decision_values(X).T
 
