@@ -9,7 +9,9 @@ import pytest
 
 from tests.losses import programs
 from tests.losses.one_liners import targets
+from tests.symbolic.reading import assert_reads_as_mathematics
 from unimkl import Problem, solve
+from unimkl.formulations.symbolic import evaluate
 from unimkl.norms import LpWeights
 
 PAGE = (Path(__file__).parents[2] / "docs/catalogue.md").read_text("utf-8").split("\n## Losses")[1]
@@ -113,3 +115,5 @@ def test_the_optimum_is_that_of_the_published_program(name):
     found = solve(problem, tol=1e-6)
     assert found.status == "optimal"
     assert found.primal == pytest.approx(expected.objective, rel=1e-5)
+    assert evaluate(problem.dual(), problem, found) == pytest.approx(found.dual, rel=1e-5)
+    assert_reads_as_mathematics(problem)

@@ -1,6 +1,7 @@
 """Each regulariser that docs/catalogue.md defines, against its published formula."""
 
 import re
+from functools import cache
 from itertools import combinations, permutations
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import numpy as np
 import pytest
 
 from tests.norms.oracle import Primal
+from tests.symbolic.reading import assert_reads_as_mathematics
 from unimkl import Problem, solve
+from unimkl.formulations.symbolic import evaluate
 from unimkl.norms import Regulariser
 
 TEXT = (Path(__file__).parents[2] / "docs/catalogue.md").read_text("utf-8")
@@ -90,6 +93,7 @@ UNSQUARED = {
 }
 
 
+@cache
 def solved(name):
     solution = solve(Problem(K, y, norm=PAGE[name], C=C), tol=1e-7)
     assert solution.status == "optimal"
@@ -116,3 +120,11 @@ def test_the_model_is_the_published_one_at_the_equivalent_strength(name):
     norm, constraints = UNSQUARED[name](p)
     published = p.optimum(length / C * norm, constraints)
     assert length**2 / C + risk == pytest.approx(published, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", [*PUBLISHED, *UNSQUARED])
+def test_it_is_printed_as_it_is_solved(name):
+    problem, solution = Problem(K, y, norm=PAGE[name], C=C), solved(name)
+    assert evaluate(problem.primal(), problem, solution) == pytest.approx(solution.primal, rel=1e-6)
+    assert evaluate(problem.dual(), problem, solution) == pytest.approx(solution.dual, rel=1e-6)
+    assert_reads_as_mathematics(problem)

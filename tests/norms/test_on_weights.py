@@ -239,15 +239,16 @@ def test_statements(norm):
     assert evaluate(problem.primal(), problem, found) == approx(found.primal, rel=1e-8)
     assert evaluate(problem.dual(), problem, found) == approx(found.dual, rel=1e-8)
     text = str(problem.derivation())
-    assert "minimum over θ ≥ 0 of ½ Σ_m v_m²/θ_m" in text and "Ω*(u) is the maximum" in text
+    assert "Ω(v) = min_{θ∈Θ}" in text and "Ω*(u) = max_{θ∈Θ}" in text
     assert ("R(θ) = Σ_m θ_m log(θ_m)" in text) == isinstance(norm, WeightPenalty)
     assert r"\Omega^{*}" in sp.latex(problem.derivation())
     assert text == str(problem.derivation())
 
 
-def test_a_name_in_a_constraint_stays_text():
+def test_a_variable_is_shown_under_a_name_of_ours():
     norm = WeightSet(lambda t: [t <= cp.Variable(name="a_$%", bounds=[0, 1])])
-    assert r"\text{with θ }< \text{= a}\_\$\%" in sp.latex(KNOWN.replace(norm=norm).primal())
+    latex = sp.latex(KNOWN.replace(norm=norm).primal())
+    assert r"\theta \le {z^{(1)}}" in latex and r"{z^{(1)}} \le 1" in latex and "$" not in latex
 
 
 @pytest.mark.parametrize("norm", [WeightSet(capped), WeightPenalty(entropy, simplex)])

@@ -1,5 +1,6 @@
 """The displayed (P), (D) and derivation are the problem that is solved."""
 
+import dataclasses
 import pickle
 from itertools import cycle
 
@@ -10,12 +11,14 @@ import sympy as sp
 
 from tests.losses import catalogue as losses
 from tests.norms import catalogue as norms
+from tests.symbolic.reading import assert_reads_as_mathematics
 from unimkl import Problem, solve
 from unimkl.formulations.symbolic import evaluate
 from unimkl.formulations.symbolic.display import Line
-from unimkl.formulations.symbolic.notation import Inner, Length, Notation
+from unimkl.formulations.symbolic.notation import Notation
+from unimkl.formulations.symbolic.signs import Inner, Length
 from unimkl.losses import CustomLoss, Logistic, Quantile, Squared
-from unimkl.norms import BlockLp, ElasticNet, Grouped, LpWeights
+from unimkl.norms import BlockLp, CustomNorm, ElasticNet, Grouped, LpWeights
 from unimkl.ops.trees import as_formula
 
 N = 10
@@ -38,14 +41,7 @@ def check_against_solution(problem):
     for constraint in dual.constraints[:-1]:  # the last one defines u
         excess = evaluate(constraint.lhs - constraint.rhs, problem, solution)
         assert np.max(np.abs(excess) if constraint.is_Equality else excess) < 1e-7
-    derivation = problem.derivation()
-    for shown in (primal, dual, derivation):
-        assert isinstance(shown, sp.Basic)
-        assert sp.pretty(shown, wrap_line=False).split() == str(shown).split()
-        assert "Dummy" not in str(shown) and "[m]" not in str(shown)
-        latex = shown._repr_latex_().replace(r"\{", "").replace(r"\}", "")
-        assert latex.count("{") == latex.count("}")
-        assert latex.count(r"\left") == latex.count(r"\right")
+    assert_reads_as_mathematics(problem)
 
 
 PAIRS = list(zip(cycle(losses.EVERY), norms.EVERY, strict=False))
@@ -170,3 +166,75 @@ def test_cvxpy_expressions_are_read_into_sympy(formula):
     for point in (-1.3, 0.4, 2.0):
         expected = formula(cp.Constant([point]), np.array([0.7])).value.item()
         assert float(as_formula(formula, t, y).subs({t: point, y: 0.7})) == pytest.approx(expected)
+
+
+WEIGHTS = np.array(norms.WEIGHTS)
+KNOWN_DUALS = {
+    "l1": (cp.norm1, "½ (max_m u_m)²"),
+    "sum": (lambda v: 2 * cp.sum(v), "0.125 (max_m u_m)²"),
+    "max": (cp.norm_inf, "½ (Σ_m u_m)²"),
+    "l3": (lambda v: cp.pnorm(v, 3), "½ (Σ_m u_m^(3/2))^(4/3)"),
+    "weighted l1": (lambda v: WEIGHTS @ v, "½ (max_m u_m/d_m)²"),
+    "weighted l2": (lambda v: cp.norm2(cp.multiply(WEIGHTS, v)) / 3, "4.5 Σ_m u_m²/d_m²"),
+    "top two": (lambda v: cp.sum_largest(v, 2), "½ max(max_m u_m, ½ Σ_m u_m)²"),
+    "ordered": (lambda v: cp.max(v) + 2 * cp.sum_largest(v, 3), "½ (max_r top_r(u)/W_r)²"),
+}
+
+
+@pytest.mark.parametrize("formula, shown", KNOWN_DUALS.values(), ids=KNOWN_DUALS)
+def test_known_duals_of_custom_norms(formula, shown):
+    """The solver takes the dual from a cone program, and so checks the formula that is printed."""
+    problem = problem_for(Squared(), CustomNorm(formula))
+    assert shown in str(problem.dual())
+    check_against_solution(problem)
+    by_dual = problem.replace(norm=CustomNorm(dual=formula))
+    assert shown.replace("u", "v") in str(by_dual.primal())
+
+
+def test_a_norm_without_a_known_dual_is_given_none():
+    for norm in (norms.OnePlusTwo(), norms.CUSTOM["max-of-norms"], norms.CUSTOM["overlapping"]):
+        assert "½ ‖u‖_*²" in str(problem_for(Squared(), norm).dual())
+
+
+@pytest.mark.parametrize("norm", [LpWeights(1), LpWeights(3), BlockLp(1.2, WEIGHTS)], ids=repr)
+def test_the_first_step_minimises_over_the_ball(norm):
+    problem = problem_for(Squared(), norm)
+    any_model = {"theta": np.ones(norms.M), "alpha": np.linspace(-1, 1, N)}
+    solution = dataclasses.replace(solve(problem), **any_model)
+    bound, best, least = problem.derivation().steps[0].relations
+    v = evaluate(Notation(problem).v, problem, solution)
+    theta = cp.Variable(norms.M)
+    units = 1 if norm.weights is None else norm.weights**2
+    ball = [cp.pnorm(cp.multiply(units, theta), norm.p) <= 1]
+    expected = cp.Problem(cp.Minimize(v**2 @ cp.inv_pos(theta) / 2), ball).solve(cp.CLARABEL)
+    assert evaluate(least.rhs, problem, solution) == pytest.approx(expected, rel=1e-6)
+    assert evaluate(bound.lhs, problem, solution) == pytest.approx(2 * expected, rel=1e-6)
+    np.testing.assert_allclose(evaluate(best.rhs, problem, solution), theta.value, atol=1e-3)
+
+
+def test_the_dual_of_l1_is_shown_as_a_qcqp():
+    text = str(Problem(K, LABELS, norm=LpWeights(1)).derivation())
+    assert "maximise    Σ_i y_i α_i − ½ ξ" in text and "Σ_i Σ_j α_i α_j K_mij ≤ ξ" in text
+    assert "ξ" not in str(Problem(K, LABELS, norm=LpWeights(2)).derivation())
+
+
+AWKWARD = {
+    "log cosh": (lambda t, y: cp.logistic(2 * (t - y)) - (t - y) - np.log(2), "log(1 + α_i/C)"),
+    "in bits": (lambda t, y: cp.logistic(-cp.multiply(y, t)) / np.log(2), "≤ C/log(2)"),
+    "irrational": (lambda t, y: np.pi * cp.abs(y - t), "α_i ≤ 3.14159 C"),
+    "lopsided": (lambda t, y: cp.pos(1 - cp.multiply(y, t)) + cp.pos(t) ** 2, "y_i > 0 and"),
+    "slope towards 0": (lambda t, y: cp.exp(-cp.multiply(y, t)) + cp.pos(t), "l*"),
+    "stacked": (
+        lambda t, y: cp.norm2(cp.vstack([t - y, np.ones(y.shape)]), axis=0),
+        "√(1 + α_i/C)",
+    ),
+}
+
+
+@pytest.mark.parametrize("formula, shown", AWKWARD.values(), ids=AWKWARD)
+def test_awkward_losses(formula, shown):
+    problem = Problem(K, LABELS, loss=CustomLoss(formula))
+    assert shown in str(problem.derivation())
+    solution = solve(problem, tol=1e-7)
+    assert evaluate(problem.dual(), problem, solution) == pytest.approx(solution.dual, rel=1e-6)
+    assert_reads_as_mathematics(problem)

@@ -11,7 +11,8 @@ import numpy as np
 
 from unimkl.arrays import Array, Indices
 from unimkl.fits.task import DualTerm, LocalQuadratic, Task, conjugate_variables
-from unimkl.losses.curve import FAR, Curve, pick, segments
+from unimkl.losses.curve import Curve, pick, segments
+from unimkl.losses.roots import FAR
 
 _LONGEST_MOVE = 2  # times alpha's size or its cost, unless the tangent allows more
 _SHORTEST_SECANT = 1e-9  # relative to the slope; a shorter one is rounding, and the tangent serves

@@ -9,7 +9,8 @@ import numpy as np
 from unimkl import ops
 from unimkl.arrays import Array
 from unimkl.losses import checks, numeric
-from unimkl.losses.curve import FAR, Curve, segments
+from unimkl.losses.curve import Curve, segments
+from unimkl.losses.roots import FAR
 from unimkl.ops import Value
 from unimkl.parameters import is_built_in, is_ours
 from unimkl.snapshots import Formula
@@ -42,7 +43,7 @@ class Loss(Formula):
 
     _closed_forms = (
         *("conjugate", "domain", "derivatives", "slopes", "kink", "quadratic"),
-        *("_given", "_check", "_expression"),
+        *("_given", "_check", "in_cvxpy"),
     )
 
     def costs(self, C: float, weight: Array) -> Array:
@@ -105,7 +106,7 @@ class Loss(Formula):
             @lru_cache(_CURVES)
             def for_targets(data: bytes) -> Curve:
                 targets = np.frombuffer(data).reshape(-1, *loss.target_shape)
-                return trace(*loss._expression(targets), targets)
+                return trace(*loss.in_cvxpy(targets), targets)
 
             return for_targets
 
@@ -122,7 +123,7 @@ class Loss(Formula):
     def is_disciplined(self, y: Array) -> bool:
         """Whether cvxpy can prove the formula convex, as its programs need."""
         try:
-            return bool(self._expression(checks.spread(y))[0].is_convex())
+            return bool(self.in_cvxpy(checks.spread(y))[0].is_convex())
         except NotImplementedError:
             return False
 
@@ -160,7 +161,7 @@ class Loss(Formula):
             check(sample := checks.spread(y))
             passed.extend(sample)
 
-    def _expression(self, y: Array) -> "tuple[cp.Expression, cp.Variable]":
+    def in_cvxpy(self, y: Array) -> "tuple[cp.Expression, cp.Variable]":
         """The formula at a new cvxpy vector, and that vector."""
         import cvxpy as cp
 

@@ -117,7 +117,7 @@ class CustomLoss(Loss):
     def _given(self, y: Array) -> Callable[[Array], Array]:
         return self._function(self.formula, y)
 
-    def _expression(self, y: Array) -> "tuple[cp.Expression, cp.Variable]":
+    def in_cvxpy(self, y: Array) -> "tuple[cp.Expression, cp.Variable]":
         return _expression(self.formula, y)
 
     def _rows(self, targets: list[float]) -> Array:
@@ -170,6 +170,7 @@ def words(formula: Function, name: str, shape: tuple[int, ...], of_y: tuple[int,
     except Exception:
         text = getattr(formula, "__name__", repr(formula))
     text = re.sub(r"Promote\(([^,()]*), \([\d, ]*\)\)", r"\1", text)  # a number, as a vector
+    text = re.sub(r"Approx|(, None)?, False", "", text)  # settings that change nothing
     return shorten(text.replace(" + -", " - "), _LONGEST_TEXT, placeholder=" …")
 
 

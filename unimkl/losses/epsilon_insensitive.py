@@ -10,7 +10,13 @@ from unimkl.ops import Value
 
 
 class EpsilonInsensitive(Loss):
-    """l = max(0, |y − t| − ε), and l* = yz + ε|z| on |z| ≤ 1."""
+    """The loss of support vector regression.
+
+    l = max(0, |y − t| − ε), and l* = yz + ε|z| on |z| ≤ 1.
+
+    Args:
+        epsilon: The size ε ≥ 0 up to which an error costs nothing.
+    """
 
     quadratic = True
 

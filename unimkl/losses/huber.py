@@ -8,7 +8,11 @@ from unimkl.ops import Value
 
 
 class Huber(Loss):
-    """With r = y − t: l = r²/2 up to |r| = δ, then δ|r| − δ²/2. l* = yz + z²/2 on |z| ≤ δ."""
+    """With r = y − t: l = r²/2 up to |r| = δ, then δ|r| − δ²/2. l* = yz + z²/2 on |z| ≤ δ.
+
+    Args:
+        delta: The size δ > 0 beyond which an error costs only linearly, as an outlier should.
+    """
 
     quadratic = True
 

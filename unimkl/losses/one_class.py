@@ -11,7 +11,9 @@ class OneClass(Loss):
     """l = max(0, −t), and l* = 0 on −1 ≤ z ≤ 0.
 
     This is the ν form: the costs sum to 1/ν whatever C is, (P) gains the term +b, and so Σα = 1.
-    At most a fraction ν of the training weight lies outside the learnt region.
+
+    Args:
+        nu: The largest share ν of the training weight that may lie outside the learnt region.
     """
 
     targets = "none"

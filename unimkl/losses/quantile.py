@@ -8,7 +8,11 @@ from unimkl.ops import Value
 
 
 class Quantile(Loss):
-    """With r = y − t: l = max(τr, (τ − 1)r), and l* = yz on −τ ≤ z ≤ 1 − τ."""
+    """With r = y − t: l = max(τr, (τ − 1)r), and l* = yz on −τ ≤ z ≤ 1 − τ.
+
+    Args:
+        tau: The quantile τ to predict, between 0 and 1. The median is 0.5.
+    """
 
     quadratic = True
 

@@ -6,8 +6,9 @@ from cvxpy.transforms import indicator
 
 from unimkl.arrays import Array
 from unimkl.losses import numeric
-from unimkl.losses.curve import FAR, Curve, Derivatives, boundary
+from unimkl.losses.curve import Curve, Derivatives
 from unimkl.losses.numeric import Function
+from unimkl.losses.roots import FAR, boundary
 from unimkl.ops.jets import jets
 from unimkl.ops.trees import as_function
 

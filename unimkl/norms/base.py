@@ -56,9 +56,9 @@ class Norm(Regulariser):
 
             return support(self, u)
         if library == "sympy":
-            from unimkl.ops.symbolic import Reduction, index_of, opaque
+            from unimkl.ops.dual_norms import symbolic_dual
 
-            return opaque("dual_norm", self.dual, Reduction)(u, index_of(u))
+            return symbolic_dual(self(u), u, "dual_norm", self.dual)
         return self._programs(len(u)).dual(np.abs(u, dtype=float))
 
     def omega(self, v: Array) -> float:

@@ -18,6 +18,10 @@ class BlockLp(Norm):
 
     q = 1 is sparse MKL (the group lasso) and q = 2 the plain sum of the kernels. Above 2, weak
     kernels get the larger weights.
+
+    Args:
+        q: The exponent of the norm on the block lengths v.
+        weights: The factor d of each kernel, or None for ones. A larger one makes it dearer to use.
     """
 
     def __init__(self, q: float = 4 / 3, weights: ArrayLike | None = None) -> None:
@@ -60,7 +64,11 @@ class BlockLp(Norm):
 
 
 class LpWeights(BlockLp):
-    """Kernel weights with ‖θ‖_p ≤ 1, for 1 ≤ p ≤ ∞. This is `BlockLp` with q = 2p/(p + 1)."""
+    """Kernel weights with ‖θ‖_p ≤ 1, for 1 ≤ p ≤ ∞. This is `BlockLp` with q = 2p/(p + 1).
+
+    Args:
+        p: At 1 the weights are sparse. They grow more even with p, and at ∞ all are 1.
+    """
 
     p: float = 2.0  # here a parameter, from which q follows
 

@@ -47,10 +47,12 @@ def absolute_norm(norm: Function, M: int, probes: Probes = EXACT) -> None:
     for m in range(M):
         if not floor < norm(unit := np.eye(1, M, m)[0]) < np.inf:
             _refuse("it must be positive and finite away from 0", norm, unit)
-    count, noise = int(min(max(M, probes.fewest), probes.most)), probes.noise
+    count = int(min(max(M, probes.fewest), probes.most))
+    noise = probes.noise
     others = points(M, count)
     for k, v in enumerate(points(M, count + 1)):
-        unit, value = 1.0 * (np.arange(M) == k % M), norm(v)
+        unit = np.eye(1, M, k % M)[0]
+        value = norm(v)
         if not abs(norm(3 * v) - 3 * value) <= noise * value + floor:
             _refuse("it must scale with its argument", norm, v, 3 * v)
         other = next(others) if k else unit

@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 from unimkl.arrays import Array
+from unimkl.norms.regulariser import FAINT
 from unimkl.ops import Value
 from unimkl.ops.cones import ConicSet
 
@@ -13,7 +14,6 @@ _STEP_FRACTIONS = (0.9, 0.99, 0.6)  # of the way to the boundary, tried until th
 _CLOSED = 1e-9  # the relative distance at which they count as met
 _GROWTH = 1e4  # the most that one step multiplies a weight by; the exact factor can be infinite
 _SHRINKAGE = 0.4  # the least factor, relative to the typical one
-_FAINT = 1e-8  # the least share of the objective at which a weight is resolved
 _DAMPING = 0.75  # on the flat faces of a ball like that of ℓ∞, the full step oscillates
 
 
@@ -55,7 +55,8 @@ class Programs:
         top = (u / self.axes).max()
         if not 0 < top < np.inf:
             return float(top)
-        x, linear = self.ball.columns(self.x), np.zeros(self.ball.A.shape[1])
+        x = self.ball.columns(self.x)
+        linear = np.zeros(self.ball.A.shape[1])
         linear[x] = -u / self.axes / top
         for step in _STEP_FRACTIONS:
             point, bound = self.ball.minimise(linear, 0 * linear, np.ones_like(linear), step)
@@ -76,7 +77,7 @@ class Programs:
         growth = self._growth(theta, u)
         # A faint weight barely enters the program, so its factor would be noise, and a dropped
         # kernel could never return. It is read from a second program, with the weight lifted.
-        least = _FAINT * (theta @ u**2) / ((u / self.axes).max() * self.axes) ** 2
+        least = FAINT * (theta @ u**2) / ((u / self.axes).max() * self.axes) ** 2
         if (theta < least).any():
             growth = np.where(theta < least, self._growth(np.maximum(theta, least), u), growth)
         # The exact step can zero a weight that is needed later, and the way back is long.
@@ -87,9 +88,12 @@ class Programs:
         """The factors v'/(θg)."""
         target = np.sqrt(theta) * u
         target /= np.linalg.norm(target)
-        x, width = self.cone.columns(self.x), self.cone.A.shape[1]
-        linear, square, scale = np.zeros(width), np.zeros(width), np.ones(width)
-        linear[x], square[x], scale[x] = -target, 1.0, np.sqrt(theta) * self.axes
+        x = self.cone.columns(self.x)
+        linear, square = np.zeros((2, self.cone.A.shape[1]))
+        scale = np.ones_like(linear)
+        linear[x] = -target
+        scale[x] = np.sqrt(theta) * self.axes
+        square[x] = 1.0
         square[self.cone.columns(self.r)] = 1.0
         w = self.cone.minimise(linear, square, scale)[0][x]  # v' = √θ·w, in units where |2v/√θ| = 1
         w = np.clip(np.nan_to_num(w), 0, target)

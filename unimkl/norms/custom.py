@@ -68,9 +68,9 @@ class CustomNorm(Norm):
 
             return support(self.dual, v)
         if library == "sympy":
-            from unimkl.ops.symbolic import Reduction, index_of, opaque
+            from unimkl.ops.dual_norms import symbolic_dual
 
-            return opaque("norm", self.__call__, Reduction)(v, index_of(v))
+            return symbolic_dual(self.dual(v), v, "norm", self.__call__)
         return self._support(True, v)
 
     def dual(self, u: Value) -> Value:

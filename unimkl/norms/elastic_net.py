@@ -14,6 +14,9 @@ class ElasticNet(Norm):
     """‖v‖² = (1 − λ)‖v‖₁² + λ‖v‖₂² for 0 ≤ λ ≤ 1; ‖u‖_*² = min_c c²/(1 − λ) + ‖(u − c)₊‖₂²/λ.
 
     Kernels with u_m below the threshold c get weight zero, and similar kernels similar weights.
+
+    Args:
+        lam: The blend λ, from 0 for sparse MKL to 1 for the plain sum of the kernels.
     """
 
     def __init__(self, lam: float = 0.5) -> None:

@@ -18,9 +18,12 @@ from unimkl.parameters import has_formula_of
 class Grouped(Norm):
     """The ℓ_outer norm of the groups' ℓ_inner norms. The dual has both exponents conjugated.
 
-    `groups` is one label per kernel, or lists of kernel indices that use each kernel once.
-    `inner` and `outer` are block exponents q, or a `BlockLp` or `LpWeights` to take them from.
     The default selects whole groups and weighs the kernels of a group equally.
+
+    Args:
+        groups: One label for each kernel, or lists of kernel indices that use each kernel once.
+        inner: The block exponent q within a group, or a `BlockLp` or `LpWeights` to take it from.
+        outer: The exponent between the groups, given likewise.
     """
 
     def __init__(

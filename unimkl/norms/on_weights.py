@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unimkl.arrays import TINY, Array
-from unimkl.norms.regulariser import ConicTerm, Regulariser
+from unimkl.norms.regulariser import FAINT, ConicTerm, Regulariser
 from unimkl.ops import Value
 
 if TYPE_CHECKING:
@@ -16,10 +16,8 @@ if TYPE_CHECKING:
 
 Function = Callable[[Value], Value]
 
-# The least share of the objective at which a weight is resolved. A smaller one is lifted to this
-# for the block-coordinate step, or a dropped kernel could never return. Unless it then grows beyond
-# `_STILL_FAINT` times that, it takes only the factor by which the lifted weight changed.
-_FAINT = 1e-8
+# A weight below `FAINT` is lifted to that for the block-coordinate step, or a dropped kernel could
+# never return. Unless it then grows this many times, it takes only the lifted weight's factor.
 _STILL_FAINT = 10
 _UNSEEN = 1e-5  # of the largest: a kernel with a shorter u says nothing of its own weight
 
@@ -68,7 +66,7 @@ class OnWeights(Regulariser):
     def update(self, theta: Array, u: Array) -> Array:
         region = self.region(len(u))
         s = u**2
-        faint = _FAINT * (theta @ s) / np.maximum(s, theta @ s / region.units_near(theta) + TINY)
+        faint = FAINT * (theta @ s) / np.maximum(s, theta @ s / region.units_near(theta) + TINY)
         lifted = np.maximum(theta, faint) + TINY
         found = region.for_lengths(lifted * u)
         if not found.feasible:
@@ -93,7 +91,8 @@ class OnWeights(Regulariser):
         import cvxpy as cp
 
         region = self.region(v.size)
-        used, size = np.flatnonzero(region.allowed), self.even_weight(v.size)
+        used = np.flatnonzero(region.allowed)
+        size = self.even_weight(v.size)
         theta, penalty, constraints = region.function.restated(unit / size)
         h = cp.Variable(len(used))
         cones = [cp.SOC(h + theta[used], cp.vstack([h - theta[used], 2 * v[used]]))]
@@ -105,7 +104,8 @@ class OnWeights(Regulariser):
         import cvxpy as cp
 
         region = self.region(u.size)
-        used, size = np.flatnonzero(region.allowed), self.even_weight(u.size)
+        used = np.flatnonzero(region.allowed)
+        size = self.even_weight(u.size)
         h, value, constraints = region.function.conjugate(gain**2 * unit / 2, unit / size)
         cone = cp.SOC(h[used] + unit, cp.vstack([h[used] - unit, 2 * u[used]]))  # h·unit ≥ u²
         return ConicTerm(value, [*constraints, cone])

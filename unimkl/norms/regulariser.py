@@ -11,6 +11,8 @@ from unimkl.snapshots import Formula
 if TYPE_CHECKING:
     from unimkl.norms.region import Region
 
+FAINT = 1e-8  # the least share of the objective at which a cone program resolves a weight
+
 
 class ConicTerm(NamedTuple):
     """A term of a cone program: the least `value` that its own variables can reach."""

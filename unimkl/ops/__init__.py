@@ -29,7 +29,8 @@ def library(*values: Value) -> str:
 
 @cache
 def _owner(kind: type) -> str:
-    packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    # A function that SymPy makes at run time has None for its module.
+    packages = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
     return next((name for name in ("cvxpy", "sympy") if name in packages), "numpy")
 
 

@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.special import expit, logsumexp
 
 from unimkl.arrays import Array
+from unimkl.ops.trees import atom_name
 
 Term = Array | float
 
@@ -35,7 +36,7 @@ def jets(node: cp.Expression, x: cp.Variable) -> Evaluator:
     if not node.variables():
         constant = Jet(node.value if sparse.issparse(node.value) else np.asarray(node.value, float))
         return lambda t, branches: constant
-    name = type(node).__name__.removesuffix("Approx")
+    name = atom_name(node)
     rule = _RULES.get(name) or (_affine if isinstance(node, AffAtom) else None)
     if rule is None:
         raise NotImplementedError(f"the derivatives of cvxpy's {name} are not known here")

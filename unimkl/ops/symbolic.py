@@ -12,6 +12,7 @@ import numpy as np
 import sympy as sp
 from scipy.special import xlogy
 from sympy import Expr
+from sympy.printing.latex import LatexPrinter
 
 from unimkl.arrays import Array, Indices
 
@@ -20,8 +21,16 @@ Operand: TypeAlias = Expr | Array | float
 # A float is shown as a fraction if one with a small denominator equals it up to rounding.
 _LARGEST_DENOMINATOR = 1000
 _ROUNDING = 1e-14
+_UNITS = sp.S.One, sp.log(2), 1 / sp.log(2)  # losses are often shifted or scaled by log 2
 
 abs, sqrt, exp, log, maximum = sp.Abs, sp.sqrt, sp.exp, sp.log, sp.Max
+
+
+class Index(sp.Idx):
+    """An index that LaTeX shows without its range, which the legend gives."""
+
+    def _latex(self, printer: LatexPrinter) -> str:
+        return self.name
 
 
 class NamedArray(sp.Symbol):
@@ -51,6 +60,9 @@ class XLogX(sp.Function):
     def fdiff(self, argindex: int = 1) -> Expr:
         return sp.log(self.args[0]) + 1
 
+    def _latex(self, printer: LatexPrinter) -> str:
+        return printer._print(self.args[0] * sp.log(self.args[0]))
+
     @staticmethod
     def _imp_(x: Array) -> Array:
         return xlogy(x, np.maximum(x, np.finfo(float).tiny))  # rounding can leave x just below 0
@@ -68,6 +80,18 @@ class Reduction(sp.Function):
 
 class Largest(Reduction):
     """The maximum of a non-negative vector."""
+
+    def _latex(self, printer: LatexPrinter, exp: str = "") -> str:
+        x, index = map(printer._print, self.args)
+        return rf"\left(\max_{{{index}}} {x}\right)^{{{exp}}}"
+
+
+class Top(Reduction):
+    """Top(x, index, k) is the sum of the k largest entries of a non-negative vector."""
+
+    @property
+    def free_symbols(self) -> set[sp.Basic]:
+        return super().free_symbols | self.args[2].free_symbols
 
 
 class Least(Reduction):
@@ -102,14 +126,18 @@ def is_opaque(formula: Expr) -> bool:
 
 
 def exact(formula: Expr | float) -> Expr:
-    """The formula with each float that is a simple fraction written as one."""
+    """The formula with each float that is a simple fraction, or one of log 2, written as such."""
 
-    def fraction(x: sp.Float) -> Expr:
-        simple = Fraction(float(x)).limit_denominator(_LARGEST_DENOMINATOR)
-        return sp.Rational(simple) if np.isclose(float(simple), float(x), _ROUNDING, 0) else x
+    def recognised(x: sp.Float) -> Expr:
+        for unit in _UNITS:
+            count = float(x) / float(unit)
+            simple = Fraction(count).limit_denominator(_LARGEST_DENOMINATOR)
+            if np.isclose(float(simple), count, _ROUNDING, 0):
+                return sp.Rational(simple) * unit
+        return x
 
     formula = sp.sympify(formula)
-    return formula.xreplace({x: fraction(x) for x in formula.atoms(sp.Float)})
+    return formula.xreplace({x: recognised(x) for x in formula.atoms(sp.Float)})
 
 
 def index_of(x: Expr) -> sp.Idx:
@@ -127,9 +155,9 @@ def entry(constant: Operand, x: Operand) -> Operand:
     """A constant as it meets the vector x: an array becomes the table d, at the index of x."""
     if np.ndim(constant) == 0:
         return constant
-    return sp.IndexedBase(NamedArray("d", np.asarray(constant, dtype=float)), positive=True)[
-        index_of(x)
-    ]
+    table = NamedArray("d", np.asarray(constant, dtype=float))
+    assumption = "positive" if (table.values > 0).all() else "real"
+    return sp.IndexedBase(table, **{assumption: True})[index_of(x)]
 
 
 def multiply(a: Operand, b: Operand) -> Expr:
@@ -172,9 +200,13 @@ def pnorm(x: Expr, q: float) -> Expr:
     return _pnorm(x, q, index_of(x), sp.S.One)
 
 
+def sum_largest(x: Expr, k: Expr) -> Expr:
+    return Top(x, index_of(x), k)
+
+
 def group_norms(x: Expr, labels: Indices, q: float) -> Expr:
     m = index_of(x)
-    g = sp.Idx("g", (1, int(labels.max()) + 1))
+    g = Index("g", (1, int(labels.max()) + 1))
     return _pnorm(x, q, m, sp.KroneckerDelta(g, sp.IndexedBase(NamedArray("group", labels + 1))[m]))
 
 

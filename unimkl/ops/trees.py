@@ -121,19 +121,65 @@ def _read(node: cp.Expression, leaves: dict[int, Value]) -> Value:
     if not node.variables() and not any(isinstance(leaf, StandIn) for leaf in node.parameters()):
         values = np.unique(node.value)
         return float(values[0]) if len(values) == 1 else np.reshape(node.value, len(node.value))
-    if node.ndim > 1 or getattr(node, "axis", None) is not None:
+    if getattr(node, "axis", None) is not None:
+        return _across_stack(node, leaves)
+    if node.ndim > 1:
         raise NotImplementedError("only scalars and vectors have a SymPy twin")
-    name = type(node).__name__
     parts = [_read(argument, leaves) for argument in node.args]
-    match name.removesuffix("Approx"):
+    match atom_name(node):
+        case "MulExpression":
+            return ops.total(ops.multiply(*parts))
+        case "Sum":
+            return ops.total(parts[0])
+        case "quad_over_lin":
+            return ops.total(ops.square(parts[0])) / parts[1]
+        case "Pnorm" | "norm1" | "norm_inf":
+            return ops.pnorm(parts[0], norm_exponent(node))
+        case "max" if parts[0].is_nonnegative:
+            return ops.pnorm(parts[0], np.inf)
+        case "sum_largest" if parts[0].is_nonnegative and node.k == int(node.k):
+            from unimkl.ops.symbolic import sum_largest
+
+            return sum_largest(parts[0], int(node.k))
+    return elementwise(node, parts)
+
+
+def _across_stack(node: cp.Expression, leaves: dict[int, Value]) -> Value:
+    """A reduction of stacked vectors, such as `cp.norm2(cp.vstack([a, b]), axis=0)`."""
+    (stack,) = node.args
+    if atom_name(stack) != "Vstack" or node.axis != 0 or any(a.ndim > 1 for a in stack.args):
+        raise NotImplementedError("only a stack of vectors has a SymPy twin")
+    rows = [_read(row, leaves) for row in stack.args]
+    match atom_name(node):
+        case "max":
+            return reduce(ops.maximum, rows)
+        case "log_sum_exp":
+            return ops.log(sum(map(ops.exp, rows)))
+        case "Pnorm":
+            p = norm_exponent(node)
+            return ops.power(sum(ops.power(ops.abs(row), p) for row in rows), 1 / p)
+    raise NotImplementedError(f"{atom_name(node)} has no SymPy twin")
+
+
+def atom_name(node: cp.Expression) -> str:
+    """The name of its class, which is the same whether or not cvxpy approximates the atom."""
+    return type(node).__name__.removesuffix("Approx")
+
+
+def norm_exponent(node: cp.Expression) -> float:
+    """The p of one of cvxpy's ℓp norms."""
+    return {"norm1": 1.0, "norm_inf": np.inf}.get(atom_name(node)) or float(node.p)
+
+
+def elementwise(node: cp.Expression, parts: list[Value]) -> Value:
+    """An atom that acts entry by entry, at SymPy arguments. Raises KeyError for any other."""
+    match name := atom_name(node):
         case "AddExpression":
             return sum(parts)
         case "NegExpression":
             return -parts[0]
         case "Promote":
             return parts[0]
-        case "MulExpression":
-            return ops.total(ops.multiply(*parts))
         case "maximum":
             return reduce(ops.maximum, parts)
         case "minimum":
@@ -148,12 +194,6 @@ def _read(node: cp.Expression, leaves: dict[int, Value]) -> Value:
             return 2 * ops.huber(parts[0], float(node.M.value))
         case "Power":
             return ops.power(parts[0], float(node.p_used))
-        case "Pnorm":
-            return ops.pnorm(parts[0], float(node.p))
-        case "norm1":
-            return ops.pnorm(parts[0], 1)
-        case "norm_inf" | "max" if name == "norm_inf" or parts[0].is_nonnegative:
-            return ops.pnorm(parts[0], np.inf)
     return _TWINS[name](*parts)
 
 
@@ -165,7 +205,6 @@ _TWINS: dict[str, Callable[..., Value]] = {
     "log": ops.log,
     "logistic": ops.softplus,
     "entr": ops.entropy,
-    "Sum": ops.total,
 }
 _NUMPY_TWINS: dict[str, Callable[..., Value]] = {
     "add": operator.add,

@@ -6,6 +6,7 @@ corner of f*. Convexity and every inversion are confirmed at sample points.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -45,9 +46,20 @@ def conjugate(formula: sp.Expr, t: sp.Symbol, z: sp.Symbol) -> Conjugate:
         NoClosedForm: With the reason, if the formula is not convex or the supremum has no closed
             form that is found here.
     """
-    formula = sp.nsimplify(exact(formula), rational=True)
+    formula = exact(formula)
     if is_opaque(formula) or formula.atoms(sp.core.function.AppliedUndef):
         raise NoClosedForm(f"{formula} holds a function that has no formula")
+    # A float is kept whole as a symbol. Only if its size matters does it become a long fraction.
+    floats = {abs(x): sp.Symbol(f"_{abs(x)}", positive=True) for x in formula.atoms(sp.Float)}
+    if floats:
+        with suppress(NoClosedForm):
+            named = {x: sp.sign(x) * floats[abs(x)] for x in formula.atoms(sp.Float)}
+            found = _conjugate(formula.xreplace(named), t, z)
+            return Conjugate(*(part.xreplace({s: x for x, s in floats.items()}) for part in found))
+    return _conjugate(sp.nsimplify(formula, rational=True), t, z)
+
+
+def _conjugate(formula: sp.Expr, t: sp.Symbol, z: sp.Symbol) -> Conjugate:
     real = {s: sp.Symbol(s.name, real=True) for s in formula.free_symbols if not s.is_real}
     real |= {s: sp.Symbol(s.name, real=True) for s in (t, z)}
     formula = _elementary(formula).xreplace(real)
@@ -75,7 +87,8 @@ def conjugate_for_labels(
     """The formula of l*(z, y) for y = ±1. For a loss of the margin yt, it is one of yz."""
     t = sp.Symbol("t", real=True)
     plus, minus = (conjugate(loss(t, sp.S(label)), t, z).formula for label in (1, -1))
-    if sp.expand(plus.xreplace({z: -z}) - minus) != 0:
+    of_margin = exact(loss(-t, sp.S.One)) == exact(loss(t, -sp.S.One))
+    if not of_margin and sp.expand(plus.xreplace({z: -z}) - minus) != 0:
         return sp.Piecewise((plus, y > 0), (minus, True))
     return plus.xreplace({z: y * z}).subs(y**2, 1)
 
@@ -184,20 +197,27 @@ def _tidy(
         pairs = [factor.as_base_exp() for factor in sp.Mul.make_args(sp.factor(x))]
         return [(base * sp.sign(base.xreplace(sample).evalf()), power) for base, power in pairs]
 
-    value = value.replace(sp.log, lambda x: sum(e * sp.log(b) for b, e in positive_factors(x)))
+    def factored(x: sp.Expr) -> sp.Expr:
+        size = sp.Mul(*(b**e for b, e in positive_factors(x)))
+        return sp.sign(x.xreplace(sample).evalf()) * size
+
     value = value.replace(
         lambda x: x.is_Pow and not x.exp.is_Integer,
         lambda x: sp.Mul(*(b ** (e * x.exp) for b, e in positive_factors(x.base))),
     )
+    value = value.replace(sp.log, lambda x: sum(e * sp.log(b) for b, e in positive_factors(x)))
     logs = [log for log in value.atoms(sp.log) if log.has(z, w)]
     terms = sp.collect(sp.expand_mul(value), logs, evaluate=False)
     plain = sp.expand(terms.pop(1, 0))
     by_parameter = sp.collect(plain, sorted(plain.free_symbols - {z, w}, key=str), evaluate=False)
-    factored = sum(
-        key * sp.sign(x.xreplace(sample).evalf()) * sp.Mul(*(b**e for b, e in positive_factors(x)))
-        for key, x in by_parameter.items()
+    parts = [(key, x.as_coeff_Add()) for key, x in by_parameter.items()]
+    candidates = (
+        plain,
+        sum(key * factored(number + x) for key, (number, x) in parts),
+        sum(key * (number + factored(x)) for key, (number, x) in parts),
+        sp.simplify(plain),
     )
-    rest = min(plain, factored, sp.simplify(plain), key=sp.count_ops)
+    rest = min(candidates, key=sp.count_ops)
     for log, factor in terms.items():
         ratio = sp.cancel(factor / log.args[0])
         rest += factor * log if ratio.has(z, w) or log not in logs else ratio * XLogX(log.args[0])

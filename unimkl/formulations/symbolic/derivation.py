@@ -1,21 +1,43 @@
-"""The steps from (P) to (D), in general and for one problem's loss and norm."""
+"""The steps from the kernel weights to (P), to (D) and back, for one problem's loss and norm."""
 
 from collections.abc import Iterator
+from textwrap import indent
 
 import sympy as sp
 
-from unimkl.formulations.symbolic import regularisers
-from unimkl.formulations.symbolic.display import Display, Line, Row, Statement, rows
+from unimkl.formulations.symbolic import regularisers, weights
+from unimkl.formulations.symbolic.display import (
+    Display,
+    Line,
+    Maximise,
+    Row,
+    Statement,
+    at_most,
+    equal,
+    rows,
+)
 from unimkl.formulations.symbolic.joint import JointNotation, notation
-from unimkl.formulations.symbolic.notation import Feature, Inner, Notation, equal
+from unimkl.formulations.symbolic.notation import Notation, general_conjugate, general_loss
 from unimkl.formulations.symbolic.printing import Printer
+from unimkl.formulations.symbolic.regularisers import SET, THETA
+from unimkl.formulations.symbolic.signs import (
+    Apply,
+    Feature,
+    In,
+    Infimum,
+    Inner,
+    Kernel,
+    Maximum,
+    Partial,
+    Supremum,
+)
 from unimkl.formulations.symbolic.statements import dual_in, primal_in
-from unimkl.ops.symbolic import Largest, Least, Reduction, is_opaque, over
+from unimkl.formulations.symbolic.tables import tables
+from unimkl.ops.symbolic import Largest, is_opaque, over
 from unimkl.problem import Problem
 
-# The general loss, and other notation that is only shown.
-_loss, _conjugate = sp.Function("l"), sp.Function("l*")
-_Infimum, _Partial, _Kernel = (sp.Function(name) for name in ("Infimum", "Partial", "Kernel"))
+_t, _v, _alpha, _x = sp.symbols("t v alpha x")
+_L = sp.Symbol("L")
 
 
 class DerivationStep(Display):
@@ -33,12 +55,12 @@ class DerivationStep(Display):
     def rows(self, show: Printer) -> Iterator[Row]:
         yield "", rf"\textbf{{{self.title}}}" if show.latex else self.title
         for part in self.args[1:]:
-            indent = "" if isinstance(part, Line) else r"\qquad " if show.latex else "    "
-            if isinstance(part, Statement):
-                lines = [sp.latex(part)] if show.latex else str(part).splitlines()
-                yield from (("", indent + line) for line in lines)
+            margin = "" if isinstance(part, Line) else r"\qquad " if show.latex else "    "
+            if not isinstance(part, Statement):
+                lines = [text for _, text in rows(part, show)]
             else:
-                yield from (("", indent + text) for _, text in rows(part, show))
+                lines = [sp.latex(part) if show.latex else str(part)]
+            yield from (("", margin + x if show.latex else indent(x, margin)) for x in lines)
 
 
 class Derivation(Display):
@@ -57,9 +79,10 @@ class Derivation(Display):
 
 
 def derive(problem: Problem) -> Derivation:
-    """Lagrangian, minimisation over t, b and w, (D), and the recovery of θ."""
+    """θ and (P), the Lagrangian and its minima over t, b and w, (D), and the way back to θ."""
     s = notation(problem)
     steps = [
+        _kernel_weights(s),
         _primal(s),
         _lagrangian(s),
         _over_all_t(s) if isinstance(s, JointNotation) else _over_t(s),
@@ -68,18 +91,36 @@ def derive(problem: Problem) -> Derivation:
         steps.append(_over_b(s))
     if problem.covariates is not None:
         steps.append(_over_beta(s))
-    return Derivation(*steps, _over_w(s), _dual(s), _recovery(s))
+    steps += [_over_w(s), _dual(s)]
+    if problem.norm.has_weight_set(problem.M):
+        steps.append(_min_max(s))
+    largest = s.dual_regulariser.as_coeff_Mul()[1].as_base_exp()[0]
+    if isinstance(largest, Largest) and largest.args[1] == s.m:
+        steps.append(_quadratic_constraints(s, largest))
+    return Derivation(*steps, _recovery(s))
 
 
 def _general(s: Notation) -> regularisers.General:
     return regularisers.general(s.problem.norm, s.v, s.u)
 
 
+def _kernel_weights(s: Notation) -> DerivationStep:
+    z = sp.Symbol("z")
+    return DerivationStep(
+        "The kernel weights",
+        Line("Kernel ", s.m, " has the feature map ", Feature(s.m, _x), " and a weight ",
+             sp.Ge(s.theta, 0, evaluate=False), ". The learnt kernel is"),
+        over(s.theta * Kernel(s.m, _x, z), s.m),
+        Line("A model in that kernel has a block ", s.w, " of length ", s.v,
+             " for each kernel, and its usual regulariser is ", weights.weighted_squares(s), "."),
+        *weights.elimination(s),
+    )  # fmt: skip
+
+
 def _primal(s: Notation) -> DerivationStep:
     return DerivationStep(
         "The primal (P)",
-        Line(f"The loss is {s.problem.loss} and the {_general(s).name} is {s.problem.norm}."),
-        Line("Kernel m has the feature map ", s.feature, " and its own block ", s.w, "."),
+        Line("Add the loss of the predictions ", s.t, " on the training examples."),
         primal_in(s),
     )
 
@@ -90,66 +131,60 @@ def _lagrangian(s: Notation) -> DerivationStep:
     return DerivationStep(
         "The Lagrangian",
         Line("Give the constraint on each prediction ", s.t, " a multiplier ", s.alpha, ":"),
-        equal(sp.Symbol("L"), general),
-        Line("(D) maximises the minimum of L over the primal variables. L is a sum of terms"),
-        Line("that each hold only one kind of them, so each kind is minimised out on its own."),
-    )
-
-
-def _over_t(s: Notation) -> DerivationStep:
-    least = _Infimum(s.C * _loss(s.t, *s.targets) + s.alpha * s.t, sp.Symbol("t"))
-    general = -s.C * _conjugate(-s.alpha / s.C, *s.targets)
-    domain = s.within_domain(s.z, 1)
-    box = s.within_domain(s.alpha, -s.C)
-    known = [
-        equal(name, formula)
-        for name, formula in [
-            (_loss(s.t, *s.targets), s.loss),
-            (_conjugate(s.z, *s.targets), s.conjugate),
-        ]
-        if not is_opaque(formula)
-    ]
-    return DerivationStep(
-        "Minimise over the predictions t",
-        Line("The conjugate ", _conjugate(s.z, *s.targets), " is the supremum over t of ",
-             s.z * s.t - _loss(s.t, *s.targets), "."),
-        *known,
-        *([Line("No closed form was found for it, so it is computed numerically.")]
-          if is_opaque(s.conjugate) else []),
-        *([Line("It is infinite unless"), domain] if domain else [Line("It is always finite.")]),
-        Line("With ", *equal(s.z, -s.alpha / s.C), ", each example contributes"),
-        equal(least, general) if is_opaque(s.conjugate) else equal(least, general, s.gain),
-        *([Line("provided that"), box] if box else []),
+        equal(_L, general),
+        Line("(D) maximises the minimum of ", _L, " over the primal variables. Each term holds "
+             "only one kind of them, so each kind is minimised out on its own."),
     )  # fmt: skip
 
 
+def _over_t(s: Notation) -> DerivationStep:
+    loss, conjugate = general_loss(_t, *s.targets), general_conjugate(s.z, *s.targets)
+    least = Infimum(s.C * loss + s.alpha * _t, _t)
+    general = -s.C * general_conjugate(-s.alpha / s.C, *s.targets)
+    domain = s.within_domain(s.z, 1)
+    box = s.within_domain(s.alpha, -s.C)
+    definition = equal(conjugate, Supremum(s.z * _t - loss, _t))
+    parts = [Line("The Fenchel conjugate of the loss is")]
+    if is_opaque(s.conjugate):
+        parts.append(definition)
+        parts.append(Line("No closed form was found for it, so it is computed numerically."))
+    else:
+        parts.append(definition + equal(definition[0].rhs, s.conjugate))
+    parts += [Line("It is infinite unless"), domain] if domain else [Line("It is always finite.")]
+    parts.append(Line("With ", *equal(s.z, -s.alpha / s.C), ", each example contributes"))
+    parts.append(equal(least, general) if is_opaque(s.conjugate) else equal(least, general, s.gain))
+    if box:
+        parts += [Line("provided that"), box, *tables(box)]
+    return DerivationStep("Minimise over the predictions", *parts)
+
+
 def _over_all_t(s: JointNotation) -> DerivationStep:
-    least = _Infimum(s.general_data_term + over(s.alpha * s.t, *s.example), sp.Symbol("t"))
+    least = Infimum(s.general_data_term + over(s.alpha * s.t, *s.example), _t)
     closed = [] if is_opaque(s.dual_term) else [s.dual_term]
     return DerivationStep(
-        "Minimise over the predictions t",
-        Line("The loss couples the predictions, so they are minimised out together."),
-        Line("That gives the conjugate of the whole data fit ", s.general_data_term, ":"),
+        "Minimise over the predictions",
+        Line("The loss couples the predictions, so they are minimised out together. That gives "
+             "the Fenchel conjugate of the whole data fit ", s.general_data_term, ":"),
         equal(least, s.general_dual_term, *closed),
         *([Line("provided that"), s.dual_domain] if s.dual_domain else []),
-        *s.meanings,
-    )
+    )  # fmt: skip
 
 
 def _over_beta(s: Notation) -> DerivationStep:
     total = over(s.Z * s.alpha, s.i)
     return DerivationStep(
         "Minimise over the coefficients of the covariates",
-        Line("L holds ", s.beta, " only in ", -s.beta * total, ", which is unbounded unless"),
+        Line(_L, " holds ", s.beta, " only in ", -s.beta * total, ", which is unbounded unless"),
         equal(total, 0),
     )
 
 
 def _over_b(s: Notation) -> DerivationStep:
     total = over(s.alpha, s.i)
+    term = s.b * (s.total - total)
     return DerivationStep(
-        "Minimise over the intercept b",
-        Line("L holds b only in the term ", s.b * (s.total - total), ", which is unbounded unless"),
+        "Minimise over the intercept",
+        Line(_L, " holds ", s.b, " only in ", term, ", which is unbounded unless"),
         equal(total, s.total),
     )
 
@@ -157,91 +192,87 @@ def _over_b(s: Notation) -> DerivationStep:
 def _over_w(s: Notation) -> DerivationStep:
     direction = over(s.alpha * s.feature, s.i)
     remainder = _general(s).omega - over(s.u * s.v, s.m)
-    general = _general(s).omega_star
-    closed = not is_opaque(s.dual_regulariser)
+    closed = [] if is_opaque(s.dual_regulariser) else [-s.dual_regulariser]
     return DerivationStep(
-        "Minimise over the blocks w",
-        Line("L holds ", s.w, " in its length ", s.v, " and in ", -Inner(s.w, direction), "."),
-        Line("For a given length, Cauchy–Schwarz aligns the two vectors:"),
+        "Minimise over the blocks",
+        Line(_L, " holds ", s.w, " in its length ", s.v, " and in ", -Inner(s.w, direction),
+             ". For a given length, the Cauchy-Schwarz inequality aligns the two vectors:"),
         equal(s.w, s.v / s.u * direction),
-        Line("Here ", s.u, " is the length of the sum, which needs only the kernel matrix:"),
+        Line("This is the representer theorem: each block is a sum over the training examples. "
+             "The length ", s.u, " of that sum needs only the kernel matrix:"),
         s.u_definition,
-        Line(f"What is left is a problem in the lengths, whose value is {_general(s).value}:"),
-        equal(_Infimum(remainder, sp.Symbol("v")), -general, *[-s.dual_regulariser] * closed),
-    )
+        Line("What is left is the conjugate of the regulariser:"),
+        equal(Infimum(remainder, _v), -_general(s).omega_star, *closed),
+    )  # fmt: skip
 
 
 def _dual(s: Notation) -> DerivationStep:
     return DerivationStep(
         "The dual (D)",
-        Line("Add up the minima and keep their conditions. (P) is convex, so there is no gap."),
+        Line("Add up the minima and keep their conditions."),
         dual_in(s),
-    )
+        Line("(P) is convex, and the constraints that got multipliers are affine. So Slater's "
+             "condition holds, and the two optima are equal, if some model predicts strictly "
+             "inside the domain of the loss. For a loss that is finite everywhere, all do."),
+    )  # fmt: skip
+
+
+def _min_max(s: Notation) -> DerivationStep:
+    R = regularisers.penalty(s.problem.norm, s.problem.M)
+    allowed, J = In(THETA, SET), sp.Function("J")(THETA)
+    combined = over(s.theta * s.u**2, s.m) / 2
+    return DerivationStep(
+        "The min-max form",
+        Line("The conjugate of the regulariser is a maximum over the weights of the first step:"),
+        equal(_general(s).omega_star, Maximum(combined - R, allowed)),
+        Line("So (D) is a maximum over ", _alpha, " of a minimum over ", THETA, ". It is concave "
+             "in the one and convex in the other, so the two can be exchanged, which gives ",
+             Infimum(J + R, allowed), " with"),
+        equal(J, Maximum(s.dual_term - combined, _alpha)),
+        Line("Here ", _alpha, " keeps its constraints from (D). ", J, " is the dual of one kernel "
+             "machine on the learnt kernel, and the alternating solvers minimise it."),
+    )  # fmt: skip
+
+
+def _quadratic_constraints(s: Notation, largest: sp.Expr) -> DerivationStep:
+    """For an ℓ1 norm, whose Ω* is a multiple of the square of this maximum."""
+    xi = sp.Symbol("xi", real=True)
+    form = s.u_definition[0].rhs ** 2
+    objective = s.dual_term - s.dual_regulariser.xreplace({largest**2: xi})
+    bound = at_most((largest.args[0] ** 2).xreplace({s.u: sp.sqrt(form)}), xi)
+    constraints = s.balance + s.dual_domain + bound
+    return DerivationStep(
+        "The dual with quadratic constraints",
+        Line("A variable ", xi, " that bounds every term of the maximum can take its place:"),
+        Maximise(objective, sp.Tuple(s.alpha, xi), constraints, sp.Tuple()),
+        Line("With the hinge loss this is the familiar quadratically constrained quadratic "
+             "program (QCQP). The multipliers of its last constraints give the kernel weights. By "
+             "complementary slackness, a kernel whose constraint is not tight has weight 0."),
+    )  # fmt: skip
 
 
 def _recovery(s: Notation) -> DerivationStep:
-    general = _Partial(_general(s).omega_star, s.u) / s.u
-    x = sp.Symbol("x")
-    half_square = s.dual_regulariser
-    lines = [Line(text) for text in _general(s).remarks]
-    # The chain rule below passes max(0, ·) only where it is squared, as in the elastic net.
-    squared = {p.base for p in half_square.atoms(sp.Pow) if p.exp == 2 and 0 in p.base.args}
-    if not is_opaque(half_square) and half_square.atoms(sp.Max) <= squared:
-        theta = sp.powsimp(_gradient(half_square, s) / s.u)
-        lines += [Line("For this norm,"), equal(s.theta, theta)]
-        names = {symbol.name for symbol in theta.atoms(sp.Symbol)}
-        lines += [Line(text) for name, text in _MEANINGS.items() if name in names]
+    general = Apply(1 / s.u, Partial(_general(s).omega_star, s.u))
     offset = s.unpenalised.xreplace({s.Z: sp.IndexedBase("Z")[s.s]})
-    kernel = _Kernel(s.m, sp.IndexedBase("x")[s.i], x)
+    kernel = Kernel(s.m, sp.IndexedBase("x")[s.i], _x)
+    multipliers = []
+    if s.b != 0:
+        multipliers.append(Line(s.b, " is the multiplier of ", s.balance[0], " in (D)."))
+    if offset != s.b:
+        multipliers.append(Line(s.beta, " is that of ", s.balance[-1], "."))
     return DerivationStep(
         "Recover the kernel weights and the predictor",
-        Line("The best v is a gradient (at a corner, a subgradient), and so"),
+        Line("The KKT conditions say that the optimal model attains every minimum above. The best ",
+             _v, " is a gradient, or at a corner a subgradient, and so"),
         equal(s.theta, s.v / s.u, general),
-        *lines,
+        *weights.closed_form(s),
         Line("Then ", *equal(s.w, s.theta * over(s.alpha * s.feature, s.i)), ", and the model is"),
         equal(
-            over(Inner(s.w, Feature(s.m, x)), s.m) + offset,
+            over(Inner(s.w, Feature(s.m, _x)), s.m) + offset,
             over(s.theta * over(s.alpha * kernel, s.i), s.m) + offset,
         ),
-        *([Line("where b is the multiplier of the equality in (D).")] if s.b != 0 else []),
-        *(
-            [Line("Z holds the covariates of x, and β the multipliers of their equalities.")]
-            if offset != s.b
-            else []
-        ),
-    )
-
-
-_MEANINGS = {
-    "g": "where g is the group of kernel m.",
-    "c": "where c attains the minimum in (D): kernels below that threshold are dropped.",
-    "mu": "The multipliers μ ≥ 0 of a maximum sum to 1, and are 0 except where it is attained.",
-}
-
-
-def _gradient(x: sp.Expr, s: Notation) -> sp.Expr:
-    """∂x/∂u_m by the chain rule, through sums, maxima and minima."""
-    if isinstance(x, sp.Sum | Least):  # only kernel m's term moves; at a minimum, c does not matter
-        return _gradient(x.args[0], s)
-    if isinstance(x, Largest):
-        return sp.IndexedBase("mu", nonnegative=True)[x.args[1]] * _gradient(x.args[0], s)
-    x = sp.Mul(*(f for f in sp.Mul.make_args(x) if not isinstance(f, sp.KroneckerDelta)))
-    inner = {part: sp.Dummy(positive=True) for part in _outermost(x)}
-    outer = x.xreplace(inner | {s.u: (u := sp.Dummy(positive=True))})
-    value = outer.diff(u) + sum(outer.diff(d) * _gradient(part, s) for part, d in inner.items())
-    value = value.replace(sp.Heaviside, lambda *_: sp.S.One)
-    # The indices m and g are now free, so the sums that remain need others.
-    fresh = {i: sp.Idx({"m": "r", "g": "h"}[i.name], i.args[1]) for i in x.atoms(sp.Idx)}
-    back = {
-        d: part.xreplace({i: j for i, j in fresh.items() if i not in part.free_symbols})
-        for part, d in inner.items()
-    }
-    return value.xreplace(back | {u: s.u})
-
-
-def _outermost(x: sp.Expr) -> Iterator[sp.Expr]:
-    if isinstance(x, sp.Sum | Reduction):
-        yield x
-    else:
-        for argument in x.args:
-            yield from _outermost(argument)
+        *multipliers,
+        Line("For the loss, the conditions say that ", -s.alpha, " is a slope of the data fit in ",
+             s.t, ". This is complementary slackness: where the loss is flat, ",
+             *equal(s.alpha, 0), "."),
+    )  # fmt: skip

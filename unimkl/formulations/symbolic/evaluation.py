@@ -13,7 +13,7 @@ from unimkl.certificate import checked_beta
 from unimkl.formulations.symbolic.display import Statement
 from unimkl.formulations.symbolic.joint import joint_values
 from unimkl.losses.numeric import argmax
-from unimkl.ops.symbolic import Largest, Least, NamedArray, Reduction, Whole
+from unimkl.ops.symbolic import Largest, Least, NamedArray, Reduction, Top, Whole
 from unimkl.problem import Problem
 from unimkl.solution import Solution
 
@@ -80,6 +80,8 @@ class _Evaluator:
             return self._along(x.function, *x.variables).sum(axes, keepdims=True)
         if isinstance(x, Largest):
             return self._along(*x.args).max(self.indices.index(x.args[1]), keepdims=True)
+        if isinstance(x, Top):
+            return self._top(*x.args)
         if isinstance(x, Least):
             return self._least(*x.args)
         if isinstance(x, Reduction):
@@ -100,6 +102,11 @@ class _Evaluator:
 
     def _along(self, x: sp.Expr, *indices: sp.Idx) -> Array:
         return np.broadcast_arrays(self(x), *map(self, indices))[0]
+
+    def _top(self, x: sp.Expr, index: sp.Idx, k: sp.Expr) -> Array:
+        axis = self.indices.index(index)
+        falling = -np.sort(-self._along(x, index), axis)
+        return (falling * (self(index) <= self(k))).sum(axis, keepdims=True)
 
     def _least(self, x: sp.Expr, c: sp.Symbol) -> Array:
         def at(value: Array) -> Array:

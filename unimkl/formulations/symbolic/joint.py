@@ -1,13 +1,16 @@
 """The symbols of losses that couple their predictions."""
 
+from typing import cast
+
 import numpy as np
 import sympy as sp
 
 from unimkl.arrays import Array
-from unimkl.formulations.symbolic.display import Line
-from unimkl.formulations.symbolic.notation import Notation, equal
+from unimkl.formulations.symbolic.display import Line, equal
+from unimkl.formulations.symbolic.notation import Notation
+from unimkl.formulations.symbolic.signs import Dot, Supremum, Vector
 from unimkl.losses import Cox, CrammerSinger, JointLoss, Multinomial
-from unimkl.ops.symbolic import Largest, Whole, XLogX, opaque, over
+from unimkl.ops.symbolic import Index, Largest, NamedArray, Whole, XLogX, opaque, over
 from unimkl.parameters import has_formula_of
 from unimkl.problem import Problem
 
@@ -48,16 +51,22 @@ class JointNotation(Notation):
     def dual_domain(self) -> sp.Tuple:
         return sp.Tuple()
 
-    @property
-    def meanings(self) -> list[Line]:
-        """What the symbols of this loss stand for."""
-        return [
-            Line(f"F(t) is C = {self.problem.C:g} times {self.problem.loss}"),
-            Line("F*(z) is the supremum over t of z't − F(t), found numerically"),
-        ]
+    def loss_legend(self, opaque: set[str]) -> list[Line]:
+        import cvxpy as cp
 
-    def legend(self, formulas: sp.Basic) -> sp.Tuple:
-        return super().legend(formulas) + sp.Tuple(*self.meanings)
+        from unimkl.formulations.symbolic.transcription import Transcriber
+
+        problem, (t, z) = self.problem, sp.symbols("t z", real=True)
+        predictions, F = cp.Variable(problem.shape), sp.Function("F")(t)
+        read = Transcriber(predictions, t, (NamedArray("y", problem.y),))
+        value = self.C * read(cast(JointLoss, problem.loss).expression(predictions, problem.y))
+        lines = [Line(*equal(F, value)), *(Line("with ", *c.args) for c in read.conditions)]
+        if read.latent:
+            lines.append(Line("at the best ", Vector(*read.latent)))
+        if "F*" in opaque:
+            (definition,) = equal(sp.Function("F*")(z), Supremum(Dot(z, t) - F, t))
+            lines.append(Line(definition, ", which is found numerically"))
+        return lines
 
     def weighted(self, term: sp.Expr) -> sp.Expr:
         """Σ_i C_i term."""
@@ -67,7 +76,7 @@ class JointNotation(Notation):
 class MulticlassNotation(JointNotation):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.k = sp.Idx("k", (1, problem.shape[1]))
+        self.k = Index("k", (1, problem.shape[1]))
         self.Y = sp.IndexedBase("Y", nonnegative=True)[self.example]
         if not self.uniform:
             self.C = sp.IndexedBase("C", positive=True)[self.i]
@@ -77,9 +86,8 @@ class MulticlassNotation(JointNotation):
         below = sp.Le(self.alpha, self.C * self.Y, evaluate=False)
         return sp.Tuple(below) + equal(over(self.alpha, self.k), 0)
 
-    @property
-    def meanings(self) -> list[Line]:
-        return [Line(self.Y, " is 1 if example i is of class k, and otherwise 0")]
+    def loss_legend(self, opaque: set[str]) -> list[Line]:
+        return [Line(self.Y, " is 1 if example ", self.i, " is of class ", self.k, ", or else 0")]
 
 
 class MultinomialNotation(MulticlassNotation):
@@ -114,17 +122,29 @@ class CoxNotation(JointNotation):
         at_risk = over(self.R * sp.exp(self.t.xreplace({self.i: self.j})), self.j)
         return self.weighted(self.event * (sp.log(at_risk) - self.t))
 
-    @property
-    def meanings(self) -> list[Line]:
-        entropy = self.weighted(self.event * over(self.P * sp.log(self.P / self.R), self.j))
-        own = (self.C * self.event).xreplace({self.i: self.j})
-        alpha = self.alpha.xreplace({self.i: self.j})
-        return [
-            Line(self.event, " is 1 for an event, and otherwise 0"),
-            Line(self.R, " is the sample weight of j if it is at risk at the time of i, or else 0"),
-            Line("F*(−α) is the least ", entropy, " over P whose rows are distributions"),
-            Line("with ", *equal(alpha, own - self.weighted(self.event * self.P))),
+    def loss_legend(self, opaque: set[str]) -> list[Line]:
+        i, j = self.i, self.j
+        lines = [
+            Line(self.event, " is 1 for an event, or else 0"),
+            Line(
+                self.R,
+                " is the sample weight of ",
+                j,
+                " if it is at risk when ",
+                i,
+                " ends, or else 0",
+            ),
         ]
+        if "F*" not in opaque:
+            return lines
+        entropy = self.weighted(self.event * over(self.P * sp.log(self.P / self.R), j))
+        own = (self.C * self.event).xreplace({i: j})
+        (balance,) = equal(self.alpha.xreplace({i: j}), own - self.weighted(self.event * self.P))
+        least = Line(
+            -self.general_dual_term, " is the least ", entropy, " over the ", self.P.base.label,
+            " whose rows are distributions with ", balance,
+        )  # fmt: skip
+        return [*lines, least]
 
 
 _BUILT_IN = {

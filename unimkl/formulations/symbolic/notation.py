@@ -1,7 +1,6 @@
 """The symbols of one problem, and its loss and norm written in them."""
 
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -10,25 +9,27 @@ import sympy as sp
 from unimkl.arrays import Array
 from unimkl.formulations.symbolic import regularisers
 from unimkl.formulations.symbolic.conjugation import NoClosedForm, conjugate, conjugate_for_labels
-from unimkl.formulations.symbolic.display import Line
+from unimkl.formulations.symbolic.display import Line, at_most, equal
+from unimkl.formulations.symbolic.signs import Feature, Inner, Length, Range, Supremum
+from unimkl.formulations.symbolic.tables import tables
 from unimkl.losses import Loss
-from unimkl.ops.symbolic import NamedArray, exact, is_opaque, over
+from unimkl.ops.symbolic import Index, NamedArray, exact, is_opaque, over
 from unimkl.problem import Problem
 
 # An end of the domain is a line in y if one with this many decimals fits it up to rounding.
 _DECIMALS = 10
 _ROUNDING = 1e-12
-_NO_SLOPE = 1e-18
-_SHOWN = 10  # entries of an array that the legend lists
+_NO_SLOPE = 1e-18  # a slope that only tends to 0 is found as less than this
+_INDICES = {
+    "i": "examples",
+    "m": "kernels",
+    "g": "groups",
+    "r": "ranks",
+    "k": "tasks",
+    "s": "covariates",
+}
 
-Length = sp.Function("Length", nonnegative=True)  # ‖w‖, in a feature space
-Inner = sp.Function("Inner", real=True)  # ⟨w, w'⟩
-Feature = sp.Function("Feature")  # φ_m(x)
-
-
-def equal(*sides: sp.Expr) -> sp.Tuple:
-    """a = b = ..., as relations that SymPy leaves alone."""
-    return sp.Tuple(*(sp.Eq(a, b, evaluate=False) for a, b in pairwise(sides)))
+general_loss, general_conjugate = sp.Function("l"), sp.Function("l*")
 
 
 class Notation:
@@ -36,9 +37,9 @@ class Notation:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.i, self.j = sp.Idx("i", (1, problem.n)), sp.Idx("j", (1, problem.n))
-        self.m = sp.Idx("m", (1, problem.M))
-        self.tasks = (sp.Idx("k", (1, problem.shape[1])),) if len(problem.shape) > 1 else ()
+        self.i, self.j = Index("i", (1, problem.n)), Index("j", (1, problem.n))
+        self.m = Index("m", (1, problem.M))
+        self.tasks = (Index("k", (1, problem.shape[1])),) if len(problem.shape) > 1 else ()
         self.example = (self.i, *self.tasks)
         self.t, self.y, self.alpha = (_real(name)[self.example] for name in ("t", "y", "alpha"))
         self.v, self.u, self.theta = (
@@ -59,7 +60,7 @@ class Notation:
         if problem.y.shape != problem.shape:
             self.y = sp.Tuple(*(_real("y")[self.i, k + 1] for k in range(problem.y[0].size)))
         # The covariates are indexed by s. Without them, their term in f is 0.
-        self.s = sp.Idx("s", (1, 1 if problem.covariates is None else problem.covariates.shape[1]))
+        self.s = Index("s", (1, 1 if problem.covariates is None else problem.covariates.shape[1]))
         self.Z = _real("Z")[self.i, self.s]
         self.beta = _real("beta")[self.s, *self.tasks]
         self.unpenalised = self.b
@@ -74,7 +75,7 @@ class Notation:
     @property
     def general_data_term(self) -> sp.Expr:
         """The same, for any loss."""
-        return self.risk(sp.Function("l")(self.t, *self.targets))
+        return self.risk(general_loss(self.t, *self.targets))
 
     @property
     def dual_term(self) -> sp.Expr:
@@ -93,7 +94,7 @@ class Notation:
         if loss.states_derivatives or loss.why_no_derivatives(y[0]):
             return sp.Tuple()
         first, last = np.swapaxes([loss.curve(own).ends for own in y], 0, 1)
-        return _between(self._end("first", first), self.t, self._end("last", last))
+        return at_most(self._end("first", first), self.t, self._end("last", last))
 
     @property
     def targets(self) -> sp.Tuple:
@@ -121,18 +122,23 @@ class Notation:
         loss = cast(Loss, self.problem.loss)
         (t, y) = sp.symbols("t y", real=True)
         given = exact(loss.conjugate(self.z, self.y))
-        # A derived conjugate would not know of the ends of the loss's own domain.
-        if not is_opaque(given) or loss.y_columns is not None or self.allowed:
+        ends = self.allowed.xreplace({self.t: t})
+        if not is_opaque(given) or loss.y_columns is not None or ends.has(sp.Indexed):
             return given
+
+        def derived(y: sp.Symbol) -> sp.Expr:
+            confined = sp.Piecewise((loss(t, y), sp.And(*ends)), (sp.oo, True))
+            return conjugate(confined, t, self.z).formula
+
         positive = sp.Symbol("y", positive=True)
-        attempts = [(y, lambda: conjugate(loss(t, y), t, self.z).formula)]
-        if self.labels:
-            attempts.append((y, lambda: conjugate_for_labels(loss, self.z, y)))
+        attempts = [(y, derived)]
+        if self.labels and not ends:
+            attempts.append((y, partial(conjugate_for_labels, loss, self.z)))
         elif self.problem.targets.min() > 0:
-            attempts.append((positive, lambda: conjugate(loss(t, positive), t, self.z).formula))
+            attempts.append((positive, derived))
         for symbol, attempt in attempts:
             try:
-                return attempt().xreplace({symbol: self.y})
+                return attempt(symbol).xreplace({symbol: self.y})
             except NoClosedForm:
                 continue
         return given
@@ -189,66 +195,76 @@ class Notation:
             if (ends == ends[:, :1, :1]).all():  # as for any loss of the margin yt
                 x = self.y * x
                 (low, high) = ends
-        first, last = self._end("lo", low) * factor, self._end("hi", high) * factor
+        first, last = (sp.expand(self._end(*end) * factor) for end in [("lo", low), ("hi", high)])
         first, last = (first, last) if factor == 1 else (last, first)
-        return _between(first, x, last)
+        return at_most(first, x, last)
 
     def _end(self, name: str, values: Array) -> sp.Expr:
-        """One end of the domain: a number, a multiple of y_i plus a number, or else a table."""
-        y = self.problem.targets
-        if (values == values.flat[0]).all():  # a slope that only tends to 0 is found as nearly 0
-            return exact(float(values.flat[0]) if abs(values.flat[0]) > _NO_SLOPE else 0.0)
-        if np.isfinite(values).all() and y.shape == values.shape:
-            fit = np.round(np.polyfit(y.ravel(), values.ravel(), 1), _DECIMALS)
-            if np.allclose(np.polyval(fit, y), values, rtol=_ROUNDING, atol=0):
-                return exact(fit[0] * self.y + fit[1])
+        """One end of the domain: a number, a line in one of the targets, or else a table."""
+        values = np.where(np.abs(values) > _NO_SLOPE, values, 0.0)
+        if (values == values.flat[0]).all():
+            return exact(float(values.flat[0]))
+        columns = self.problem.targets.reshape(values.size, -1).T
+        for symbol, y in zip(self.targets, columns, strict=True):
+            if np.isfinite(values).all() and np.ptp(y) > 0:
+                line = np.round(np.polyfit(y, values.ravel(), 1), _DECIMALS)
+                if np.allclose(np.polyval(line, y), values.ravel(), rtol=_ROUNDING, atol=0):
+                    return exact(line[0] * symbol + line[1])
         table = NamedArray(name, values.T.reshape(self.problem.shape))
         return sp.IndexedBase(table, real=True)[self.example]
 
     def legend(self, formulas: sp.Basic) -> sp.Tuple:
-        """Lines that say what the indices and the data in these formulas are."""
-        problem, kinds = (
-            self.problem,
-            {"i": "examples", "m": "kernels", "g": "groups", "k": "tasks", "s": "covariates"},
-        )
-        uppers = {index.name: index.upper for index in formulas.atoms(sp.Idx)}
-        ranges = [f"{i} = 1…{uppers[i]} ({kind})" for i, kind in kinds.items() if i in uppers]
-        lines = [Line(", ".join(ranges))]
-        if formulas.has(self.C):
-            low, high = problem.costs.min(), problem.costs.max()
-            unused = "; examples of cost 0 are left out" * int(low == 0)
-            weighted = f" lies between {low:g} and {high:g}, by the sample weights{unused}"
-            lines.append(
-                Line(*equal(self.C, exact(low))) if self.uniform else Line(self.C, weighted)
-            )
-        for table in sorted(formulas.atoms(NamedArray), key=str):
-            entries = ", ".join(f"{x:g}" for x in table.values.flat[:_SHOWN])
-            what = _TABLES.get(table.name, f"{table.name}, an end of the domain of l*, is")
-            more = ", …" if table.values.size > _SHOWN else ""
-            lines.append(Line(f"{what} {entries}{more}"))
+        """Lines that say what the indices, the functions and the data in these formulas are."""
         opaque = {type(f).__name__ for f in formulas.atoms(sp.Function) if is_opaque(f)}
-        if "l" in opaque:
-            lines.append(Line(f"l is {problem.loss}"))
+        lines = [
+            *self.loss_legend(opaque),
+            *regularisers.legend(self.problem.norm, opaque, self.v, self.u, self.theta),
+        ]
+        costs = [self._costs()] if formulas.has(self.C) or opaque & {"F", "F*"} else []
+        return sp.Tuple(_ranges(formulas), *costs, *lines, *tables(sp.Tuple(formulas, *lines)))
+
+    def loss_legend(self, opaque: set[str]) -> list[Line]:
+        """Lines that explain those functions of the loss that are among the `opaque` names."""
+        t = sp.Symbol("t")
+        loss, lines = general_loss(t, *self.targets), []
+        if opaque & {"l", "l*"}:
+            lines.append(self._loss_definition(t))
         if "l*" in opaque:
-            lines.append(Line("l*(z, y) is the supremum over t of zt − l(t, y), found numerically"))
-        lines += regularisers.legend(problem.norm, opaque, self.v, self.u, self.theta)
-        return sp.Tuple(*lines)
+            (definition,) = equal(
+                general_conjugate(self.z, *self.targets), Supremum(self.z * t - loss, t)
+            )
+            lines.append(Line(definition, ", which is found numerically"))
+        return lines
+
+    def _loss_definition(self, t: sp.Symbol) -> Line:
+        name = general_loss(t, *self.targets)
+        if not is_opaque(self.loss):
+            return Line(*equal(name, self.loss.xreplace({self.t: t})))
+        from unimkl.formulations.symbolic.transcription import Transcriber
+
+        loss = cast(Loss, self.problem.loss)
+        y = self.problem.targets.reshape(-1, *loss.target_shape)
+        expression, predictions = loss.in_cvxpy(y)
+        formula = Transcriber(predictions, t, (NamedArray("y", y),))(expression)
+        return Line(
+            "the losses ", general_loss(self.t, *self.targets), " are the entries of ", formula
+        )
+
+    def _costs(self) -> Line:
+        low, high = self.problem.costs.min(), self.problem.costs.max()
+        if self.uniform:
+            return Line(*equal(self.C, exact(low)))
+        unused = "; examples of cost 0 are left out" if low == 0 else ""
+        return Line(self.C, f" lies between {low:g} and {high:g}, by the sample weights{unused}")
 
 
-_TABLES = {
-    "d": "the weights d are",
-    "group": "the kernels lie in the groups",
-    "first": "the least predictions allowed are",
-    "last": "the greatest predictions allowed are",
-}
-
-
-def _between(first: sp.Expr, x: sp.Expr, last: sp.Expr) -> sp.Tuple:
-    """first ≤ x ≤ last, without the sides that are infinite."""
-    pairs = [sp.Tuple(first, x), sp.Tuple(x, last)]
-    return sp.Tuple(
-        *(sp.Le(*pair, evaluate=False) for pair in pairs if not pair.has(sp.oo, -sp.oo))
-    )
+def _ranges(formulas: sp.Basic) -> Line:
+    indices = {index.name: index for index in formulas.atoms(sp.Idx)}
+    parts: list[sp.Basic | str] = []
+    for name, kind in _INDICES.items():
+        if name in indices:
+            parts += [", ", *equal(indices[name], Range(1, indices[name].upper)), f" ({kind})"]
+    return Line(*parts[1:])
 
 
 def _real(name: str) -> sp.IndexedBase:

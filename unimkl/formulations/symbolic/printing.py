@@ -4,35 +4,32 @@ SymPy's own printers order terms alphabetically and draw a sum over six lines.
 """
 
 import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial, reduce
+from typing import TypeVar
 
 import sympy as sp
 
-from unimkl.ops.symbolic import Largest, Reduction, XLogX
+from unimkl.ops.symbolic import Reduction, Top, XLogX
 
+T = TypeVar("T")
+
+WIDTH = 72  # characters of a line, beyond which a sum or a sentence is broken
+_REMEMBERED = 1024  # widths, or each level of a formula would print those below it twice
+_LONG_FRACTION = 1000  # a denominator beyond which decimals are easier to read
 _SUM, _OPEN, _PRODUCT, _POWER, _ATOM = range(5)  # _OPEN: like Σ x, it takes in what follows it
-_ORDER = [
-    "C",
-    "delta",
-    "R",
-    "P",
-    "Y",
-    "Z",
-    "mu",
-    "d",
-    "y",
-    "theta",
-    "alpha",
-    "z",
-    "t",
-    "u",
-    "v",
-    "c",
-    "w",
-    "K",
-    "b",
-    "beta",
-]
-_GREEK = {"alpha": "α", "theta": "θ", "mu": "μ", "beta": "β", "delta": "δ"}
+_ORDER = "C delta R P Y Z mu d y theta alpha z t u v c w K b beta".split()  # noqa: SIM905
+_SYMBOLS = {
+    "alpha": ("α", r"\alpha"),
+    "beta": ("β", r"\beta"),
+    "delta": ("δ", r"\delta"),
+    "theta": ("θ", r"\theta"),
+    "Theta": ("Θ", r"\Theta"),
+    "mu": ("μ", r"\mu"),
+    "xi": ("ξ", r"\xi"),
+    "ones": ("1", r"\mathbf{1}"),
+    "dots": ("…", r"\dots"),
+}
 _FRACTIONS = {(1, 2): "½", (1, 3): "⅓", (2, 3): "⅔", (1, 4): "¼", (3, 4): "¾"}
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _ESCAPES = {"\\": r"\backslash ", "^": r"\hat{}", "~": r"\sim ", "<": "< ", ">": "> "}
@@ -42,13 +39,32 @@ _FORMS = {
     "group": ("(%s)", r"\left(%s\right)"),
     "index": ("%s_%s", "%s_{%s}"),
     "member": ("{%s∈G_%s}", r"%s \in G_{%s}"),
-    "minus": ("−%s", "-%s"),
+    "minus": ("−%s", "{-}%s"),
     "difference": ("%s − %s", "%s - %s"),
-    "root": ("√(%s)", r"\sqrt{%s}"),
+    "root": ("√%s", r"\sqrt{%s}"),
+    "word": ("%s", r"\mathrm{%s}"),
+    "call": ("%s(%s)", r"\operatorname{%s}\left(%s\right)"),
     "Sum": ("Σ_%s %s", r"\sum_{%s} %s"),
     "Largest": ("max_%s %s", r"\max_{%s} %s"),
     "Least": ("min_{%s≥0} %s", r"\min_{%s \ge 0} %s"),
     "Infimum": ("min_%s %s", r"\min_{%s} %s"),
+    "Supremum": ("sup_%s %s", r"\sup_{%s} %s"),
+    "Maximum": ("max_%s %s", r"\max_{%s} %s"),
+    "In": ("{%s∈%s}", r"%s \in %s"),
+    "Range": ("%s…%s", r"%s, \dots, %s"),
+    "Vector": ("(%s)", r"\left(%s\right)"),
+    "Entry": ("%s_%s", "{%s}_{%s}"),
+    "Entries": ("%s_{%s}", "{%s}_{%s}"),
+    "Total": ("Σ %s", r"\sum %s"),
+    "Dot": ("%s'%s", r"{%s}^{\top} %s"),
+    "Apply": ("%s %s", r"%s\, %s"),
+    "Hadamard": ("%s∘%s", r"%s \circ %s"),
+    "Lp": ("‖%s‖_%s", r"\left\lVert %s \right\rVert_{%s}"),
+    "SumLargest": ("top_%s(%s)", r"\operatorname{top}_{%s}\left(%s\right)"),
+    "Rows": ("[%s of each row]", r"\left[%s \text{ of each row}\right]"),
+    "Columns": ("[%s of each column]", r"\left[%s \text{ of each column}\right]"),
+    "R": ("R(%s)", r"R\left(%s\right)"),
+    "J": ("J(%s)", r"J\left(%s\right)"),
     "Abs": ("|%s|", r"\left|%s\right|"),
     "Max": ("max(%s)", r"\max\left(%s\right)"),
     "Min": ("min(%s)", r"\min\left(%s\right)"),
@@ -59,7 +75,7 @@ _FORMS = {
     "F": ("F(%s)", r"F\left(%s\right)"),
     "F*": ("F*(%s)", r"F^{*}\left(%s\right)"),
     "norm": ("‖%s‖", r"\left\lVert %s \right\rVert"),
-    "dual_norm": ("‖%s‖_*", r"{\left\lVert %s \right\rVert_{*}}"),
+    "dual_norm": ("‖%s‖_*", r"\left\lVert %s \right\rVert_{*}"),
     "Omega": ("Ω(%s)", r"\Omega\left(%s\right)"),
     "Omega*": ("Ω*(%s)", r"\Omega^{*}\left(%s\right)"),
     "Length": ("‖%s‖", r"\left\lVert %s \right\rVert"),
@@ -70,9 +86,15 @@ _FORMS = {
     "==": ("%s = %s", "%s = %s"),
     "<=": ("%s ≤ %s", r"%s \le %s"),
     ">=": ("%s ≥ %s", r"%s \ge %s"),
+    "<": ("%s < %s", "%s < %s"),
+    ">": ("%s > %s", "%s > %s"),
+    "And": ("%s and %s", r"%s \text{ and } %s"),
+    "Or": ("%s or %s", r"%s \text{ or } %s"),
     "case": ("%s if %s", r"%s & \text{if } %s"),
-    "otherwise": ("else %s", r"%s & \text{otherwise}"),
+    "otherwise": ("%s otherwise", r"%s & \text{otherwise}"),
 }
+_OPERATORS = "Sum", "Largest", "Least", "Infimum", "Supremum", "Maximum"  # each binds an index
+_MATRIX_ALGEBRA = "Dot", "Apply", "Hadamard"
 
 
 class Printer:
@@ -91,18 +113,26 @@ class Printer:
     def form(self, name: str, *parts: str) -> str:
         return _FORMS[name][self.latex] % parts
 
+    def lines(self, lines: list[str]) -> str:
+        """One formula that runs over several lines."""
+        if not self.latex:
+            return "\n".join(lines).replace("\n", "\n    ")
+        rows = r" \\ &\quad ".join(lines)
+        return lines[0] if len(lines) == 1 else rf"\begin{{aligned}} &{rows} \end{{aligned}}"
+
     def _print(self, x: sp.Basic) -> tuple[str, int]:
         name = type(x).__name__
         if x.is_Relational and x.rel_op in _FORMS:
             return self.form(x.rel_op, self(x.lhs), self(x.rhs)), _SUM
+        if isinstance(x, sp.And | sp.Or):
+            conditions = (self(a, _ATOM if a.is_Boolean else _SUM) for a in x.args)
+            return reduce(partial(self.form, name), conditions), _SUM
         if isinstance(x, sp.Indexed):
             return self.form("index", self(x.base.label), "".join(map(self, x.indices))), _ATOM
         if isinstance(x, sp.Symbol | sp.Idx):
-            if x.name in _GREEK:
-                return ("\\" + x.name if self.latex else _GREEK[x.name]), _ATOM
-            return x.name, _ATOM
+            return self._symbol(x.name), _ATOM
         if x.is_Add:
-            return self._sum(x), _SUM
+            return self.lines(self.sum_lines(x)), _SUM
         if isinstance(x, sp.Expr) and x.as_coeff_Mul()[0].is_extended_negative:
             return self.form("minus", self(-x, _OPEN)), _SUM
         if x.is_Number:
@@ -113,48 +143,80 @@ class Printer:
             return self._power(x), _POWER
         if isinstance(x, sp.Sum):
             return self._operator("Sum", x.function, *x.variables), _OPEN
-        if isinstance(x, Largest) or name in ("Least", "Infimum"):
+        if name in _OPERATORS:
             return self._operator(name, *x.args), _OPEN
-        if isinstance(x, Reduction):  # a norm of the whole vector, so its index is not shown
-            return self.form(name, self(x.args[0].replace(sp.Indexed, lambda b, _: b.label))), _ATOM
+        if isinstance(x, Reduction):  # of the whole vector, so its index is not shown
+            vector = self(x.args[0].replace(sp.Indexed, lambda base, _: base.label))
+            if isinstance(x, Top):
+                return self.form("SumLargest", self(x.args[2]), vector), _ATOM
+            return self.form(name, vector), _ATOM
         if isinstance(x, XLogX):
             return f"{self(x.args[0], _POWER)} {self.form('log', self(x.args[0]))}", _PRODUCT
         if isinstance(x, sp.Piecewise):
             return self._cases(x), _ATOM
-        if name in _FORMS:
-            parts = [self(argument) for argument in x.args]
-            apart = _FORMS[name][0].count("%s") > 1
-            text = self.form(name, *(parts if apart else [", ".join(parts)]))
-            return text, _SUM if name == "Partial" else _ATOM
-        return (sp.latex(x) if self.latex else sp.sstr(x)), _ATOM if x.is_Function else _PRODUCT
+        if x.is_Function:
+            return self._function(name, x.args)
+        return (sp.latex(x) if self.latex else sp.sstr(x)), _ATOM if x.is_Atom else _PRODUCT
+
+    def _symbol(self, name: str) -> str:
+        if name in _SYMBOLS:
+            return _SYMBOLS[name][self.latex]
+        if numbered := re.fullmatch(r"([A-Za-z])(\d+)", name):
+            letter, k = numbered.groups()
+            return f"{{{letter}^{{({k})}}}}" if self.latex else f"{letter}⁽{k.translate(_RAISED)}⁾"
+        return name if len(name) == 1 else self.form("word", name)
+
+    def _function(self, name: str, arguments: tuple[sp.Expr, ...]) -> tuple[str, int]:
+        if name in _MATRIX_ALGEBRA:
+            return self.form(name, *(self(a, _PRODUCT) for a in arguments)), _PRODUCT
+        if name == "Total":
+            return self.form(name, self(arguments[0], _OPEN)), _OPEN
+        if name in ("Entry", "Entries"):
+            return self.form(name, self(arguments[0], _ATOM), self._list(arguments[1:])), _ATOM
+        if name not in _FORMS:
+            word = name.replace("_", r"\_") if self.latex else name
+            return self.form("call", word, self._list(arguments)), _ATOM
+        if _FORMS[name][0].count("%s") == 1:
+            return self.form(name, self._list(arguments)), _ATOM
+        return self.form(name, *map(self, arguments)), _PRODUCT if name == "Partial" else _ATOM
+
+    def _list(self, items: tuple[sp.Expr, ...]) -> str:
+        lines = filled(items, lambda item: width(item) + len(", "))
+        return self.lines(_with_commas([", ".join(map(self, line)) for line in lines]))
 
     def _number(self, x: sp.Expr) -> tuple[str, int]:
         if x is sp.oo:
             return (r"\infty" if self.latex else "∞"), _ATOM
-        if not x.is_Rational or (1000 % x.q == 0 and (x.p, x.q) not in _FRACTIONS):
+        short = x.is_Rational and 1000 % x.q == 0 and (x.p, x.q) not in _FRACTIONS
+        if not x.is_Rational or short or x.q > _LONG_FRACTION:
             return re.sub(r"e\+?(-?)0*(\d+)", self._exponent, f"{float(x):.6g}"), _ATOM
         if self.latex:
             return rf"\tfrac{{{x.p}}}{{{x.q}}}", _ATOM
-        return _FRACTIONS.get((x.p, x.q), f"({x})"), _ATOM
+        return (_FRACTIONS[x.p, x.q], _ATOM) if (x.p, x.q) in _FRACTIONS else (str(x), _OPEN)
 
     def _exponent(self, match: re.Match[str]) -> str:
         return rf" \cdot 10^{{{match[1]}{match[2]}}}" if self.latex else f"e{match[1]}{match[2]}"
 
-    def _sum(self, x: sp.Add) -> str:
+    def sum_lines(self, x: sp.Expr) -> list[str]:
+        """The terms of x in their conventional order, in as many lines as they need."""
+
         def place(term: sp.Expr) -> tuple[object, ...]:
             negative = bool(term.as_coeff_Mul()[0] < 0)
             # The regulariser comes first, and so does the 1 of 1 + exp(t).
             leads = term == 1 or "v" in _names(term)
             return negative, not leads, _rank(term), sp.count_ops(term)
 
-        first, *rest = sorted(x.args, key=place)
-        text = self(first)
-        for term in rest:
-            if term.as_coeff_Mul()[0] < 0:
-                text = self.form("difference", text, self(-term, _OPEN))
-            else:
-                text = f"{text} + {self(term)}"
-        return text
+        ordered = sorted(sp.Add.make_args(x), key=place)
+        lines: list[str] = []
+        for terms in filled(ordered, lambda term: width(term) + len(" + ")):
+            text = "" if lines else self(terms.pop(0))
+            for term in terms:
+                if term.as_coeff_Mul()[0] < 0:
+                    text = self.form("difference", text, self(-term, _OPEN))
+                else:
+                    text = f"{text} + {self(term)}"
+            lines.append(text.lstrip())
+        return lines
 
     def _product(self, x: sp.Expr) -> tuple[str, int]:
         number, rest = x.as_coeff_Mul()
@@ -164,7 +226,7 @@ class Printer:
         )
         below = [f.base**-f.exp for f in factors if f.is_Pow and f.exp.is_negative]
         above = [f for f in factors if not (f.is_Pow and f.exp.is_negative)]
-        if below and number.is_Rational and number.q != 1:
+        if below and number.is_Rational and 1 < number.q <= _LONG_FRACTION:
             number, below = sp.Integer(number.p), [sp.Integer(number.q), *below]
         above = [number, *above] if number != 1 or not above else above
         if not below:
@@ -177,7 +239,7 @@ class Printer:
 
     @staticmethod
     def _open(x: sp.Expr) -> bool:
-        return isinstance(x, sp.Sum) or type(x).__name__ in ("Largest", "Least")
+        return type(x).__name__ in (*_OPERATORS, "Total")
 
     def _factors(self, factors: list[sp.Expr], last: int = _PRODUCT) -> str:
         parts = [self(f, _PRODUCT) for f in factors[:-1]] + [self(factors[-1], last)]
@@ -185,7 +247,7 @@ class Printer:
 
     def _power(self, x: sp.Pow) -> str:
         if x.exp == sp.S.Half:
-            return self.form("root", self(x.base))
+            return self.form("root", self(x.base, _SUM if self.latex else _ATOM))
         base = self(x.base, _ATOM)
         exponent = str(x.exp) if x.exp.is_Rational else self(x.exp)
         if self.latex:
@@ -212,7 +274,32 @@ class Printer:
         ]
         if self.latex:
             return r"\begin{cases} " + r" \\ ".join(cases) + r" \end{cases}"
-        return "[" + ", ".join(cases) + "]"
+        return "[" + self.lines(_with_commas(cases)) + "]"
+
+
+@lru_cache(_REMEMBERED)
+def width(x: sp.Basic | str) -> int:
+    """Its characters as text, which stand for its width in LaTeX too."""
+    text = Printer(latex=False)(x)
+    return WIDTH if "\n" in text else len(text)
+
+
+def filled(items: Iterable[T], size: Callable[[T], int]) -> list[list[T]]:
+    """The items in lines, each as full as `WIDTH` allows."""
+    lines: list[list[T]] = []
+    room = 0
+    for item in items:
+        needed = size(item)
+        if needed > room or not lines:
+            lines.append([])
+            room = WIDTH
+        lines[-1].append(item)
+        room -= needed
+    return lines
+
+
+def _with_commas(lines: list[str]) -> list[str]:
+    return [line + "," for line in lines[:-1]] + lines[-1:]
 
 
 def _names(x: sp.Expr) -> set[str]:

@@ -1,50 +1,47 @@
-"""How a regulariser is named and explained. What has no SymPy twin is shown in cvxpy's words."""
+"""How a regulariser is named and explained."""
 
-import re
-from textwrap import shorten
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from unimkl.formulations.symbolic.display import Line
+from unimkl.formulations.symbolic import signs
+from unimkl.formulations.symbolic.display import Line, at_most, equal
 from unimkl.norms import CustomNorm, Norm, Regulariser
 from unimkl.norms.on_weights import OnWeights
 from unimkl.ops import Value
 from unimkl.ops.symbolic import NamedArray, Reduction, exact, index_of, is_opaque, over
 
 if TYPE_CHECKING:
+    from unimkl.formulations.symbolic.transcription import Transcriber
     from unimkl.ops.statements import Stated
 
-_WIDTH = 80  # characters of a formula in cvxpy's words
 _SHOWN = 8  # constraints
 
+THETA, SET = sp.symbols("theta Theta", real=True)  # the vector of weights, and the set Θ of them
 _norm, _dual_norm = type("norm", (Reduction,), {}), type("dual_norm", (Reduction,), {})
 
 
 class General(NamedTuple):
-    """Ω, Ω* and the derivation's words, for any regulariser of one kind."""
+    """Ω and Ω*, as they are written for any regulariser of one kind."""
 
     omega: sp.Expr
     omega_star: sp.Expr
-    name: str
-    value: str
-    remarks: tuple[str, ...] = ()
 
 
 def general(norm: Regulariser, v: sp.Expr, u: sp.Expr) -> General:
     if isinstance(norm, Norm):
         m = index_of(v)
-        return General(
-            _norm(v, m) ** 2 / 2, _dual_norm(u, m) ** 2 / 2, "norm", "set by the dual norm"
-        )
-    return General(
-        norm.symbolic_omega(v),
-        norm.symbolic_omega_star(u),
-        "regulariser",
-        "set by the conjugate",
-        ("These weights attain both the minimum in Ω and the maximum in Ω*.",),
-    )
+        return General(_norm(v, m) ** 2 / 2, _dual_norm(u, m) ** 2 / 2)
+    return General(norm.symbolic_omega(v), norm.symbolic_omega_star(u))
+
+
+def penalty(norm: Regulariser, M: int) -> sp.Expr:
+    """The sign R(θ), or 0 if there is no penalty on the weights."""
+    if not isinstance(norm, OnWeights):
+        return sp.S.Zero
+    value = norm.stated(M).value
+    return sp.S.Zero if value.is_constant() and value.is_zero() else sp.Function("R")(THETA)
 
 
 def legend(
@@ -59,69 +56,92 @@ def legend(
 
 
 def _of_norm(norm: Norm, opaque: set[str], v: sp.Expr, u: sp.Expr) -> list[Line]:
-    if isinstance(norm, CustomNorm) and norm.formula is None:
-        lines = _defined("the dual norm of u is ", norm, norm.dual(u), u, dual=True)
-        if "norm" in opaque:
-            lines.append(Line("‖v‖ is the largest u'v at a dual norm of 1, found numerically"))
-        return lines
-    lines = _defined("‖v‖ = ", norm, norm(v), v, dual=False)
-    if "dual_norm" in opaque:
-        lines.append(Line("the dual norm of u is the largest u'v with ‖v‖ ≤ 1, found numerically"))
-    return lines
-
-
-def _defined(start: str, norm: Norm, formula: sp.Expr, x: sp.Expr, dual: bool) -> list[Line]:
+    m = index_of(v)
+    by_dual = isinstance(norm, CustomNorm) and norm.formula is None
+    sides = _norm(v, m), _dual_norm(u, m)
+    given, derived = reversed(sides) if by_dual else sides
+    formula = norm.dual(u) if by_dual else norm(v)
     if not is_opaque(formula):
-        return [Line(start, exact(formula))]
-    if not isinstance(norm, CustomNorm):
-        return [Line(start, repr(norm))]
-    stated = norm.stated(int(index_of(x).upper), dual)
-    names = _names(stated)
-    least = "" if stated.explicit else "the least value of "
-    return [Line(start, least + _words(stated.value, names)), *_conditions(stated, x, "with ")]
+        lines = [Line(*equal(given, exact(formula)))]
+    elif isinstance(norm, CustomNorm):
+        lines = _defined(given, norm.stated(int(m.upper), by_dual), given.args[0])
+    else:
+        lines = [Line(given, f" is {norm}")]
+    if type(derived).__name__ in opaque:
+        (bound,) = at_most(given, 1)
+        lines.append(Line(derived, " is the largest ", over(u * v, m), " with ", bound))
+    return lines
 
 
 def _of_weights(
     norm: OnWeights, opaque: set[str], v: sp.Expr, u: sp.Expr, theta: sp.Expr
 ) -> list[Line]:
     m = index_of(theta)
-    stated = norm.stated(int(m.upper))
-    penalised = not (stated.value.is_constant() and stated.value.is_zero())
+    R, allowed = penalty(norm, int(m.upper)), signs.In(THETA, SET)
+    omega, omega_star = general(norm, v, u)
     lines = []
     if "Omega" in opaque:
-        terms = over(v**2 / theta, m) / 2
-        lines.append(Line("Ω(v) is the minimum over θ ≥ 0 of ", terms, *[" + R(θ)"] * penalised))
+        lines.append(Line(*equal(omega, signs.Infimum(over(v**2 / theta, m) / 2 + R, allowed))))
     if "Omega*" in opaque:
-        terms = over(theta * u**2, m) / 2
-        lines.append(Line("Ω*(u) is the maximum over θ ≥ 0 of ", terms, *[" − R(θ)"] * penalised))
-    lines += _conditions(stated, theta, "with ")
-    if penalised:
-        twin = _twin(stated.value, stated, theta)
-        words = _words(stated.value, _names(stated))
-        lines.append(Line("R(θ) = ", words if twin is None else twin))
-    return lines
+        value = signs.Maximum(over(theta * u**2, m) / 2 - R, allowed)
+        lines.append(Line(*equal(omega_star, value)))
+    stated = norm.stated(int(m.upper))
+    read = _transcriber(stated, theta)
+    if R != 0:
+        lines.append(Line(*equal(R, _formula(stated.value, stated, theta, read))))
+    conditions = _conditions(stated, theta, read)
+    start = [SET, " is the set of kernel weights ", sp.Ge(THETA, 0, evaluate=False)]
+    lines.append(Line(*start, " with" if conditions else ""))
+    if read.latent:
+        conditions.append(Line("for the best ", *_listed(read.latent)))
+    return lines + conditions
 
 
-def _conditions(stated: "Stated", x: sp.Expr, start: str) -> list[Line]:
+def _defined(name: sp.Expr, stated: "Stated", x: sp.Expr) -> list[Line]:
+    read = _transcriber(stated, x)
+    value = _formula(stated.value, stated, x, read)
+    conditions = _conditions(stated, x, read)
+    if not read.latent:
+        return [Line(*equal(name, value)), *conditions]
+    start = [name, " is the least ", value, " over ", *_listed(read.latent)]
+    return [Line(*start, " with" if conditions else ""), *conditions]
+
+
+def _listed(symbols: list[sp.Expr]) -> list[sp.Expr | str]:
+    return [part for symbol in symbols for part in (", ", symbol)][1:]
+
+
+def _conditions(stated: "Stated", x: sp.Expr, read: "Transcriber") -> list[Line]:
     """A line for each of the first few constraints."""
     from cvxpy.constraints import Equality, Inequality
 
-    names = _names(stated)
     lines = []
     for constraint in stated.constraints[:_SHOWN]:
-        relation = {Equality: sp.Eq, Inequality: sp.Le}.get(type(constraint))
-        sides = [_twin(side, stated, x) for side in constraint.args] if relation else []
+        relation = {Equality: equal, Inequality: at_most}.get(type(constraint))
+        sides = [_twin(side, stated, x) for side in constraint.args] if relation else [None]
         if relation and None not in sides:
-            lines.append(Line(start, relation(*sides, evaluate=False)))
+            lines.append(Line(*relation(*sides)))
         else:
-            lines.append(Line(start + _words(constraint, names)))
+            lines.append(read.condition(constraint))
+    lines += read.conditions
     if (more := len(stated.constraints) - _SHOWN) > 0:
-        lines.append(Line(f"and {more} more"))
+        lines.append(Line(f"and {more} more constraints"))
     return lines
 
 
+def _transcriber(stated: "Stated", x: sp.Expr) -> "Transcriber":
+    from unimkl.formulations.symbolic.transcription import Transcriber
+
+    return Transcriber(stated.x, sp.Symbol(x.base.name, nonnegative=True))
+
+
+def _formula(expression: Value, stated: "Stated", x: sp.Expr, read: "Transcriber") -> sp.Expr:
+    twin = _twin(expression, stated, x)
+    return read(expression) if twin is None else twin
+
+
 def _twin(expression: Value, stated: "Stated", x: sp.Expr) -> sp.Expr | None:
-    """The expression in SymPy, unless it holds arrays or other variables."""
+    """The expression in the entries of x, unless it holds arrays or other variables."""
     from unimkl.ops.trees import as_formula
 
     if not stated._replace(value=expression, constraints=()).explicit:
@@ -130,18 +150,6 @@ def _twin(expression: Value, stated: "Stated", x: sp.Expr) -> sp.Expr | None:
         values = np.unique(expression.value)
         return exact(float(values[0])) if len(values) == 1 else None
     twin = as_formula(lambda z: expression.tree_copy({id(stated.x): z}), x, size=stated.x.size)
-    return None if twin is None or twin.atoms(NamedArray) else sp.factor_terms(exact(twin))
-
-
-def _names(stated: "Stated") -> dict[str, str]:
-    """Steady names for the variables that cvxpy has numbered."""
-    text = " ".join(map(str, [stated.value, *stated.constraints]))
-    numbered = dict.fromkeys(re.findall(r"\b(?:var|param)\d+\b", text))
-    return {name: f"z{k}" for k, name in enumerate(numbered, 1)}
-
-
-def _words(formula: Value, names: dict[str, str]) -> str:
-    text = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), str(formula))
-    text = re.sub(r"reshape\(([^,]*), \(1,\), [CF]\)", r"\1", text)
-    text = re.sub(r"Approx|, None, False", "", text)
-    return shorten(text, _WIDTH, placeholder=" …")
+    if twin is None or twin.atoms(NamedArray):
+        return None
+    return sp.Add(*map(sp.factor_terms, sp.Add.make_args(exact(twin))))

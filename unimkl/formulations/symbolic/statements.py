@@ -2,9 +2,9 @@
 
 import sympy as sp
 
-from unimkl.formulations.symbolic.display import Maximise, Minimise, Statement
+from unimkl.formulations.symbolic.display import Maximise, Minimise, Statement, equal
 from unimkl.formulations.symbolic.joint import notation
-from unimkl.formulations.symbolic.notation import Notation, equal
+from unimkl.formulations.symbolic.notation import Notation
 from unimkl.problem import Problem
 
 
