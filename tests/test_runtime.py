@@ -92,6 +92,20 @@ def python(code, folder, **environment):
     return subprocess.check_output(command, cwd=folder, env=os.environ | environment, text=True)
 
 
+def test_they_keep_it_if_cvxpy_has_loaded_its_own_blas_first(free, tmp_path):
+    code = (
+        "import cvxpy as cp, threadpoolctl as tc\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "from unimkl.runtime import serial_blas\n"
+        "cp.Problem(cp.Minimize(cp.abs(cp.Variable()))).solve()\n"
+        "def limited():\n"
+        "    with tc.threadpool_limits(2, 'blas'):\n"
+        "        return tc.ThreadpoolController().select(threading_layer='pthreads').info()\n"
+        "with serial_blas(): print(ThreadPoolExecutor().submit(limited).result()[0]['num_threads'])"
+    )
+    assert int(python(code, tmp_path)) == 2
+
+
 def test_the_cache_does_not_outlive_what_was_inlined(tmp_path):
     header = "from unimkl.runtime import compiled\n"
     outer = "from inner import SCALE, f\n@compiled\ndef g(): return SCALE * f()"

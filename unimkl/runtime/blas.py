@@ -15,6 +15,7 @@ from functools import cache
 import scipy.linalg  # noqa: F401 (loads SciPy's BLAS, so that the controller below finds it)
 from threadpoolctl import ThreadpoolController
 
+_PROCESS_WIDE = ["pthreads", "windows"]  # the threading layers that have one limit for all
 _RETRY_SECONDS = 0.02
 _RETRIES = 30_000  # ten minutes; after that, the next fit restores the limit
 
@@ -86,6 +87,11 @@ class _SharedLimit:
 def _libraries(pid: int) -> tuple[_SharedLimit, ThreadpoolController]:
     """Keyed by process, because held locks do not survive a fork."""
     blas = ThreadpoolController().select(user_api="blas")
-    shared = blas.select(threading_layer=["pthreads", "windows"])
-    others = {each["filepath"] for each in blas.info()} - {e["filepath"] for e in shared.info()}
-    return _SharedLimit(shared), blas.select(filepath=list(others))
+    shared = blas.select(threading_layer=_PROCESS_WIDE)
+    # To limit a build without threads, as cvxpy brings one, would only take control of them all.
+    others = [
+        each["filepath"]
+        for each in blas.info()
+        if each.get("threading_layer") not in (*_PROCESS_WIDE, "disabled")
+    ]
+    return _SharedLimit(shared), blas.select(filepath=others)
