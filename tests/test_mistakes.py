@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from unimkl import MKLClassifier, Problem, certify, plots, solve, testing, theory
+from unimkl.banks import stored_bank
 from unimkl.kernels import Gaussian, Kernel, Linear
 from unimkl.losses import Hinge, OneClass
 from unimkl.norms import LpWeights
@@ -34,6 +35,8 @@ MISTAKES = {
     "only 2 decimals": lambda: Problem([K.round(2)], Y),
     "C must be .* got '1'": lambda: Problem([K], Y, C="1"),
     "fit_intercept must be True or False": lambda: Problem([K], Y, fit_intercept="False"),
+    "warm_start must be a Solution": lambda: solve(Problem([K], Y), warm_start=Y),
+    "cache_size must be": lambda: stored_bank([K], cache_size=-1),
     "solve takes a Problem": lambda: solve([K], Y),
     "tol must be .* got '1e-3'": lambda: solve(Problem([K], Y), tol="1e-3"),
     "interleaved must be True or False": lambda: solve(Problem([K], Y), interleaved="no"),

@@ -27,7 +27,12 @@ from unimkl.parameters import is_ours
 from unimkl.runtime import in_time
 
 _SAMPLE = 200  # rows on which a user's kernel is tested, if it is not stored
-MEGABYTE = 1e6
+_MEGABYTE = 1e6
+
+
+def in_bytes(cache_size: float) -> float:
+    """Raises ValueError unless it is a positive number of megabytes."""
+    return _MEGABYTE * number("cache_size", cache_size, 0, np.inf, "(]")
 
 
 def kernel_bank(
@@ -67,7 +72,7 @@ def kernel_bank(
     """
     check_normalisation(normalize, ("multiplicative", "spherical", "trace"))
     kernels = checked_kernels(kernels)
-    budget = MEGABYTE * number("cache_size", cache_size, 0, np.inf, "(]")
+    budget = in_bytes(cache_size)
     M = len(kernels)
     if rank is not None:
         kernels = copies(kernels)

@@ -13,7 +13,7 @@ from unimkl.arrays import Array, Data
 from unimkl.banks.bank import Bank
 from unimkl.banks.evidence import examine
 from unimkl.banks.normalisation import check_normalisation, normalised
-from unimkl.banks.planning import MEGABYTE
+from unimkl.banks.planning import in_bytes
 from unimkl.banks.repair import clipped
 from unimkl.banks.stored import Stored
 from unimkl.banks.validation import gram_matrices, inspect
@@ -66,7 +66,7 @@ def stored_bank(
         raise ValueError(f"There are {len(names)} names for {M} kernels.")
     cited = numbered if names is None else [f"kernel {m} ({name})" for m, name in enumerate(names)]
     given = given.symmetric()
-    stored = Stored(gram_matrices(given.values, cited), MEGABYTE * cache_size)
+    stored = Stored(gram_matrices(given.values, cited), in_bytes(cache_size))
     repairs = clipped(stored, cited) if wants_repair(indefinite) else {}
     if repairs:
         grams = [repairs[m].gram if m in repairs else K for m, K in enumerate(stored.grams)]

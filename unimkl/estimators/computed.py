@@ -13,7 +13,7 @@ from unimkl.banks.learnt import active_kernels
 from unimkl.banks.repair import check_repairable
 from unimkl.estimators.gaps import imputed_in_training
 from unimkl.estimators.training_set import TrainingSet
-from unimkl.frames import Frame, MissingValues, is_frame, native, table
+from unimkl.frames import MissingValues, framed, native, table
 from unimkl.kernels import Gaussian, Kernel, spherical
 from unimkl.kernels.categorical import Vacant
 from unimkl.kernels.columns import Columns, Rows, check_table, parse, resolved
@@ -127,7 +127,7 @@ def lie_far(bank: Bank, weight: Array) -> bool:
 
 def fitted_kernels(kernels: list[Kernel], X: Data, weight: Array, shiftable: bool) -> list[Kernel]:
     """The kernels with the widths and origins that they take from the training rows."""
-    training = Training(Frame(X) if is_frame(X) else X, weight, shiftable)
+    training = Training(framed(X), weight, shiftable)
     return [kernel.fitted(training) for kernel in in_time(kernels)]
 
 

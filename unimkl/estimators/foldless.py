@@ -13,7 +13,7 @@ from unimkl.estimators.posed import Posed
 from unimkl.estimators.scoring import checked_score, target_scores
 from unimkl.problem import Problem
 from unimkl.solution import Solution
-from unimkl.solvers.methods import Options, Outcome
+from unimkl.solvers.methods import Options, Resumable
 from unimkl.spans import check_suited, held_out, predictions
 
 _SCORING_GAP = 3e-3  # a gap whose effect on the predictions is below that of the approximation
@@ -71,7 +71,7 @@ def _path(
     check_suited(problem.fit, problem.norm, problem.M)
     values: dict[int, Array] = {}
 
-    def solve(at: Problem, last: Outcome | None) -> Outcome:
+    def solve(at: Problem, last: Resumable | None) -> Resumable:
         outcome = solve_in_time(options, share, at, last)
         found = held_out(at, outcome.solution, outcome.products, np.float32)
         if at.loss.targets == "real" and not at.fit.smooth:
@@ -82,7 +82,7 @@ def _path(
     return [(solution, values[id(solution)]) for solution in search.solutions(problem, solve)]
 
 
-def _with_refits(problem: Problem, outcome: Outcome, found: Array, options: Options) -> Array:
+def _with_refits(problem: Problem, outcome: Resumable, found: Array, options: Options) -> Array:
     """The predictions, with those that moved furthest replaced by truly held-out ones.
 
     Under a loss with kinks, a few first-order changes overshoot many times. That hardly matters to

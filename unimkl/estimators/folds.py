@@ -21,7 +21,7 @@ from unimkl.problem import Problem
 from unimkl.runtime import seconds_left
 from unimkl.runtime.bars import count_share
 from unimkl.solution import Solution, Status
-from unimkl.solvers.methods import Options, Outcome, continued, warn_if_short
+from unimkl.solvers.methods import Options, Resumable, continued, warn_if_short
 from unimkl.solvers.path import walk
 
 Fold = tuple[Indices, Indices]  # the training and the held-out rows, as splitters give them
@@ -60,7 +60,7 @@ class GridSearch:
         return [{"C": C, "p": p} for C, p in product(self.Cs, self.ps)]
 
     def solutions(
-        self, problem: Problem, solve: Callable[[Problem, Outcome | None], Outcome]
+        self, problem: Problem, solve: Callable[[Problem, Resumable | None], Resumable]
     ) -> list[Solution]:
         """One for each point of the grid, in its order. They are found along a path."""
         path = walk(problem, self.Cs, self.ps, None, solve)
@@ -136,8 +136,8 @@ def _back_and_forth(grid: list[dict[str, float]]) -> list[int]:
 
 
 def solve_in_time(
-    options: Options, share: float, problem: Problem, last: Outcome | None
-) -> Outcome:
+    options: Options, share: float, problem: Problem, last: Resumable | None
+) -> Resumable:
     """A grid point that was cut short would be scored unfairly, so it ends the search.
 
     The problem is this `share` of a fit.

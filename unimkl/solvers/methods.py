@@ -46,10 +46,9 @@ class Resumable(NamedTuple):
 
     @classmethod
     def of(cls, solution: Solution | None) -> "Resumable | None":
+        if solution is not None and not isinstance(solution, Solution):
+            raise ValueError(f"warm_start must be a Solution, not a {type(solution).__name__}.")
         return None if solution is None else cls(solution)
-
-
-Outcome = Resumable  # the name by which the estimators import it
 
 
 def solve(
