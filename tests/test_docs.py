@@ -23,4 +23,5 @@ def test_examples(page, tmp_path, monkeypatch, request):
         monkeypatch.setenv("UNIMKL_DATA", str(request.getfixturevalue("data_dir").resolve()))
     matplotlib.use("Agg")
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(PAGES[page]), page, "exec"), {"__name__": "example"})
+    with matplotlib.rc_context():
+        exec(compile("\n".join(PAGES[page]), page, "exec"), {"__name__": "example"})

@@ -111,7 +111,10 @@ def test_the_conjugate_of_the_entropy_is_a_soft_maximum():
     assert WeightPenalty(entropy, simplex).omega_star(u) == approx(logsumexp(u**2 / 2), rel=1e-7)
 
 
-@pytest.mark.parametrize("seed", range(30))
+FLAT_AT_ITS_MINIMUM = 72, 855  # cubes of small weights
+
+
+@pytest.mark.parametrize("seed", [*range(30), *FLAT_AT_ITS_MINIMUM])
 def test_campaign_slice(seed):
     assert verdict(seed, "regularisers") == "optimal"
 

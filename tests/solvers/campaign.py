@@ -236,14 +236,23 @@ def verdict(seed, kind="given", **ranges):
     return "optimal" if definite and primal - dual <= 1.001 * TOL * size else "wrong"
 
 
+def surviving(judge, seed):
+    """An exception is a verdict too, so that the campaign goes on and names its seed."""
+    try:
+        return judge(seed)
+    except Exception:
+        return "crashed"
+
+
 if __name__ == "__main__":
     from tests.solvers import loss_campaign
 
     judges = {kind: partial(verdict, kind=kind) for kind in KINDS}
     judges["losses"] = loss_campaign.verdict
     for kind in sys.argv[2:] or judges:
-        verdicts = Parallel(-1)(delayed(judges[kind])(seed) for seed in range(int(sys.argv[1])))
+        seeds = range(int(sys.argv[1]))
+        verdicts = Parallel(-1)(delayed(surviving)(judges[kind], seed) for seed in seeds)
         print(kind, dict(Counter(verdicts)), flush=True)
-        for outcome in ("wrong", "short", "refused"):
+        for outcome in ("crashed", "wrong", "short", "refused"):
             if seeds := [seed for seed, found in enumerate(verdicts) if found == outcome]:
                 print(" ", outcome, seeds[:40])

@@ -24,6 +24,7 @@ _BITS = 26
 _MISFIT = 10
 _LEAP = 1e3
 _RESCALINGS = 4
+_REWARDS = (1e-6, 1e-4, 1e-2)  # for a weight of the expected size; the least that helps is taken
 _NEGLIGIBLE = 1e-9  # the share below which an interior-point method cannot tell a weight from 0
 
 
@@ -143,7 +144,17 @@ class Region:
 
     def _solve_for_forms(self, key: bytes) -> Minimum:
         s = np.frombuffer(key)
-        return self.minimise(lambda units: Addition(-s * units / 2), self.units)
+        found = self.minimise(lambda units: Addition(-s * units / 2), self.units)
+        if s.any() or np.isfinite(found.width) or "Infeasible" in found.status:
+            return found
+        # R is too flat at its minimum. With a reward for weight it is a lower bound of R, and
+        # easier to minimise. The bracket is then wider, by what the reward is worth.
+        for reward in _REWARDS:
+            rewarded = self.for_forms(reward / self.units)
+            if np.isfinite(rewarded.width):
+                worth = reward * float(np.sum(rewarded.x / self.units)) / 2
+                return rewarded._replace(upper=rewarded.upper + worth)
+        return found
 
     def _solve_for_lengths(self, key: bytes) -> Minimum:
         """Its `own` are the terms ½ v²/θ of the positive lengths."""

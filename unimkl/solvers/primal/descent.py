@@ -45,7 +45,7 @@ class BlockDescent:
         order = self.order
         width = len(self.at.w)
         spectra = self._spectra(order)
-        needed = goal / min(self.found.error, 1.0)
+        needed = goal / min(self.found.error + TINY, 1.0)
         strides = []
         for _ in range(_SWEEPS):
             if len(self.history) > _SWEEPS:
