@@ -2,12 +2,14 @@
 
 import pickle
 from pathlib import Path
+from zipfile import ZipFile
 
 import joblib
 import numpy as np
 import pytest
 from sklearn.metrics.pairwise import laplacian_kernel
 
+from tests.released import files
 from tests.released.kinds import cases
 from tests.storage.compare import assert_reports
 from unimkl import load, save
@@ -44,3 +46,16 @@ def test_files_of_the_first_format_open(name):
     """They hold models that 0.2.0 fitted, so its results are the ones to expect."""
     _, expected = joblib.load(HERE / "0.2.0.joblib")[name]
     assert_reports(load(HERE / f"format-1-{name}.unimkl"), CASES[name][1], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*.zip")), ids=lambda path: path.stem)
+def test_the_files_and_pickles_of_a_release_open_whole(path, tmp_path):
+    data = files.cases()
+    with ZipFile(path) as archive:
+        archive.extractall(tmp_path)
+    saved = list(tmp_path.glob("*.unimkl"))
+    assert len(saved) > len(CASES)
+    for file in saved:
+        pickled, expected = pickle.loads(file.with_suffix(".pickle").read_bytes())
+        for model in pickled, load(file, {"laplacian_kernel": laplacian_kernel}):
+            assert_reports(model, data[file.stem][1], expected, atol=1e-9)

@@ -10,10 +10,11 @@ from tests.released.store import outputs
 from unimkl import certify, solve
 from unimkl.inspection import kernel_importances
 
+HERE = Path(__file__).parent
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.pickle")), ids=lambda path: path.stem)
+@pytest.fixture(params=sorted(HERE.glob("*.pickle")), ids=lambda path: path.stem)
 def stored(request):
     return pickle.loads(request.param.read_bytes())
 
@@ -29,6 +30,11 @@ def test_models_can_be_inspected(stored):
         assert "Fitted: optimal" in model._repr_html_()
     model, X, _ = stored["models"][4]
     assert kernel_importances(model, X, X[:, 0] + X[:, 1] ** 2).mean.min() > 0
+
+
+@pytest.mark.parametrize("stored", [HERE / "0.1.0.pickle", HERE / "0.2.0.pickle"], indirect=True)
+def test_models_without_their_training_rows_say_so(stored):
+    model, X, _ = stored["models"][4]
     with pytest.raises(ValueError, match="earlier version"):
         model.predict([[np.nan, 1.0]])
     with pytest.raises(ValueError, match="earlier version"):

@@ -218,3 +218,12 @@ def test_sparse_features_that_outnumber_the_examples(loss, p, intercept):
     assert_certified_on_matrices(
         problem, solve(problem, "newton"), [kernel(Z) for kernel in kernels]
     )
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_a_start_that_is_optimal_already(p):
+    """Each row comes twice, with the targets 1 and −1, so w = 0 and every loss is ½."""
+    bank = kernel_bank(GROUPS, np.repeat(X[: N // 2], 2, axis=0))
+    y = np.resize([1.0, -1.0], N)
+    found = solve(Problem(bank, y, loss=losses.Squared(), norm=norms.LpWeights(p)))
+    assert found.method == "proximal-newton" and found.primal == pytest.approx(N / 2)
