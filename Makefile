@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs notebooks benchmarks
+.PHONY: demo test lint docs figures notebooks benchmarks
 
 demo: .venv/base
 	$(BIN)/python -m unimkl
@@ -17,6 +17,10 @@ lint: .venv/dev
 
 docs: .venv/dev
 	$(BIN)/mkdocs build --strict
+
+# Draws the pictures of the gallery and of the study again.
+figures: .venv/dev
+	$(BIN)/python tools/figures.py
 
 # Runs the teaching notebooks, and the studies in their quick mode.
 notebooks: .venv/dev

@@ -1,0 +1,1 @@
+document.querySelectorAll(".arithmatex").forEach((formula) => renderMathInElement(formula));
