@@ -141,7 +141,8 @@ def checked_beta(problem: Problem, intercept: ArrayLike, covariate_coef: ArrayLi
 def _checked(name: str, given: ArrayLike, *shapes: tuple[int, ...]) -> Array:
     value = np.asarray(given, dtype=float)
     if value.shape not in shapes:
-        hint = " Examples outside the support need an entry too: 0." if name == "alpha" else ""
+        short = name == "alpha" and value.size < math.prod(shapes[-1])
+        hint = " Examples outside the support need an entry too: 0." if short else ""
         raise ValueError(f"{name} has shape {value.shape}; expected {shapes[-1]}.{hint}")
     if not np.isfinite(value).all():
         raise ValueError(f"{name} has non-finite entries (NaN or infinity).")

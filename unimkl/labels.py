@@ -1,5 +1,6 @@
 """Matching Gram matrices, targets and weights by the labels that data frames give their rows."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,10 @@ from unimkl.frames import Frame, is_frame, take_rows
 Labels = list[str] | None
 
 _DEFAULT_PREFIXES = ("", "column_")  # pandas numbers its rows and columns; polars, its columns
+_PARTLY_SHARED = (
+    "The indexes of X and y share only some of their numbers, so the rows are paired by position. "
+    "If the numbers name subjects, write y = y.loc[X.index] first. If not, pass y.to_numpy()."
+)
 _IN_A_MESSAGE = 3  # missing labels that an error lists
 
 
@@ -76,7 +81,7 @@ def _reorder(values: list[Array], labels: list[Labels], axis: int) -> bool:
 def aligned_to_rows(X: Data, **vectors: Data) -> list[Data]:
     """Targets and the like, in the order of a table's rows if their labels name the same subjects.
 
-    Numbers that only overlap may be unrelated counters, and then go by position.
+    Numbers that only overlap may be unrelated counters, and then go by position, with a warning.
     """
     labelled = [v for v in vectors.values() if _has_index(v)] if _has_index(X) else []
     others = [vector for vector in labelled if not vector.index.equals(X.index)]
@@ -86,6 +91,8 @@ def aligned_to_rows(X: Data, **vectors: Data) -> list[Data]:
         named = X.index.dtype.kind not in "iuf" and ours & theirs
         if labels and len(ours) == len(labels) and (ours == theirs or named):
             return aligned(labels, "X", **vectors)
+        if ours & theirs and ours != theirs:
+            warnings.warn(_PARTLY_SHARED, stacklevel=2)
     return list(vectors.values())
 
 
@@ -134,7 +141,8 @@ def find(wanted: list[str], held: list[str], ours: str, theirs: str) -> Indices:
     if missing := [label for label in wanted if label not in places]:
         raise ValueError(
             f"The labels of {ours} cannot be matched to {theirs}, which lack "
-            f"{missing[:_IN_A_MESSAGE]}. To go by position instead, pass arrays."
+            f"{missing[:_IN_A_MESSAGE]}. Select the same examples from both, as y.loc[X.index] "
+            "does, and do so before any cross-validation. Pass arrays to go by position."
         )
     if len(places) < len(held):
         raise ValueError(f"The labels of {ours} cannot be matched to {theirs}, where some repeat.")

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cache, wraps
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, ClassVar, Self, TypeGuard, TypeVar
 
 import numpy as np
@@ -103,7 +103,14 @@ class Parametrised:
 
     def _public(self) -> dict[str, object]:
         """The attributes that decide equality."""
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {
+            name: value.__func__ if self._is_own_method(value) else value
+            for name, value in vars(self).items()
+            if not name.startswith("_")
+        }
+
+    def _is_own_method(self, value: object) -> TypeGuard[MethodType]:
+        return type(value) is MethodType and type(value.__self__) is type(self)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: picklable(value) for name, value in self._state().items()}
@@ -117,7 +124,9 @@ class Parametrised:
         return self._with(self._state())
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
-        return self._with(deepcopy(self._state(), memo))
+        twin = memo[id(self)] = self._with({})  # first, since an attribute may be its own method
+        vars(twin).update(deepcopy(self._state(), memo))
+        return twin
 
     def __sklearn_clone__(self) -> Self:
         return deepcopy(self)

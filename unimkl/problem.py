@@ -77,9 +77,10 @@ class Problem:
         covariates: Data = None,
     ) -> None:
         if not isinstance(loss, JointLoss):
-            loss = Hinge() if loss is None else instance("loss", loss, Loss, "Hinge()")
+            loss = Hinge() if loss is None else loss
+            instance("loss", loss, Loss, "Hinge() or CustomLoss(formula)")
         norm = LpWeights(2) if norm is None else norm
-        instance("norm", norm, Regulariser, "LpWeights(2)")  # type: ignore[type-abstract]
+        instance("norm", norm, Regulariser, "LpWeights(2) or CustomNorm(formula)")  # type: ignore[type-abstract]
         if loss.total and not fit_intercept:
             raise ValueError(f"{loss} needs fit_intercept=True: its intercept is the offset.")
         self.C = positive("C", C)

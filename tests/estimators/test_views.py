@@ -208,3 +208,33 @@ def test_nested_parameters_in_a_grid():
         assert score == pytest.approx(cross_val_score(model, X, 100 * TARGET, cv=3).mean())
     with pytest.raises(ValueError, match="norm is None"):
         MKLRegressor().set_params(norm__lam=0.1)
+
+
+def test_a_column_of_a_view_is_chosen_by_its_label(tmp_path):
+    label = FRAME.columns[2]
+    expected = MKLRegressor([Linear(columns=[0])], covariates=[2]).fit(X, TARGET).predict(X)
+    model = MKLRegressor([Linear(columns=[FRAME.columns[0]])], covariates=[label])
+    for twin in copies(model.fit(FRAME, TARGET), tmp_path):
+        assert_allclose(twin.predict(FRAME), expected)
+
+
+def test_new_rows_may_lack_views_and_have_them_in_any_order(tmp_path):
+    model = MKLRegressor().fit(FRAME, TARGET)
+    gaps = FRAME.copy()
+    gaps["second"] = np.nan
+    for twin in copies(model, tmp_path):
+        assert_allclose(twin.predict(FRAME.iloc[:, ::-1]), model.predict(FRAME))
+        assert_allclose(twin.predict(FRAME[["first"]]), model.predict(gaps))
+    with pytest.raises(ValueError, match="not in fit, such as .'First'"):
+        model.predict(FRAME.rename(columns={"first": "First"}))
+    with pytest.raises(ValueError, match="has the view 'first', but lacks"):
+        model.predict(FRAME.iloc[:, 1:])
+    with pytest.raises(ValueError, match="fitted on views"):
+        model.predict(FRAME["first"])
+
+
+def test_numbered_subjects_that_a_splitter_has_mixed_up_are_noticed():
+    numbered = FRAME.set_axis(1000 + np.arange(len(FRAME)))
+    y = pd.Series(TARGET, numbered.index)
+    with pytest.warns(UserWarning, match=r"y.loc\[X.index\]"):
+        MKLRegressor(BY_NAME).fit(numbered[:60], y[::-1][:60])

@@ -8,10 +8,10 @@ import pytest
 from sklearn.svm import SVC
 
 from tests.reference.problems import LOSSES, NORMS, data
-from unimkl import Problem, ops
+from unimkl import Problem, ops, solve
 from unimkl.losses import Huber, Quantile, SquaredHinge
 from unimkl.norms import BlockLp, LpWeights
-from unimkl.testing import assert_conjugate_pair, assert_dual_pair, assert_optimal
+from unimkl.testing import assert_conjugate_pair, assert_dual_pair, assert_optimal, random_problems
 
 X, K, z = data()
 y, P = np.sign(z), 4 / 3
@@ -146,3 +146,19 @@ def test_the_oracle_needs_neither_pytest_nor_cvxpy_to_load():
 def test_a_problem_refuses_a_wrong_closed_form(changes):
     with pytest.raises(ValueError, match="is wrong"):
         problem.replace(**changes)
+
+
+MISREADINGS = {
+    "takes C/n for C": lambda p: p.replace(C=p.C / p.n),
+    "ignores C": lambda p: p.replace(C=1),
+    "ignores the sample weights": lambda p: p.replace(sample_weight=None),
+    "takes the block exponent q for p": lambda p: p.replace(norm=LpWeights(p.norm.q)),
+}
+
+
+@pytest.mark.parametrize("cause", MISREADINGS)
+def test_a_solver_that_misreads_the_problem_is_told_how(cause):
+    problem = next(random_problems(1)).problem.replace(norm=LpWeights(2))
+    found = solve(MISREADINGS[cause](problem), tol=1e-7)
+    with pytest.raises(AssertionError, match=f"Cause: the solver {cause}"):
+        assert_optimal(problem, found.alpha, found.theta, found.intercept)

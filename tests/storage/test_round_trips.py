@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import KFold
 
@@ -259,3 +260,24 @@ def test_one_row_gets_the_values_of_the_kernels_themselves(as_frame):
         np.testing.assert_allclose(model.contributions(table(new)), expected, atol=1e-10)
     with pytest.raises(ValueError, match="NaN"):
         model.predict(table(np.full((1, 12), np.nan)))
+
+
+class Fused(norms.WeightPenalty):
+    def __init__(self, lam=1.0):
+        self.lam = lam
+        super().__init__(lambda theta: lam * cp.tv(theta), self.simplex)
+
+    def simplex(self, theta):
+        return [cp.sum(theta) == 1]
+
+
+def test_a_regulariser_with_a_parameter_of_its_own_is_tuned_and_loaded(path):
+    A = np.random.default_rng(0).normal(size=(30, 3))
+    model = MKLRegressor(kernels.per_feature(Gaussian(), 3), norm=Fused(100.0))
+    assert clone(model).norm == Fused(100.0) != Fused(0.01)
+    assert np.ptp(model.fit(A, A[:, 0]).kernel_weights_) < 1e-6
+    weak = clone(model).set_params(norm__lam=0.01).fit(A, A[:, 0])
+    assert weak.kernel_weights_[0] > 0.9
+    save(weak, path)
+    again = load(path, {"Fused": Fused}).fit(A, A[:, 0])
+    np.testing.assert_allclose(again.kernel_weights_, weak.kernel_weights_)

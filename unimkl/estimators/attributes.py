@@ -38,7 +38,7 @@ class FittedAttributes(BaseEstimator):
     @property
     def feature_names_in_(self) -> Array:
         if (names := self._fitted.layout.feature_names) is None:
-            raise AttributeError("The model was not fitted on columns with names.")
+            raise AttributeError("The model was not fitted on columns whose names are plain text.")
         return names
 
     @property

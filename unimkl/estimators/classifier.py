@@ -44,7 +44,9 @@ def _is_multiclass(loss: object) -> bool:
 
 def _has_probabilities(model: "Classification") -> bool:
     named = model.loss in ("logistic", "multinomial")
-    return named or has_formula_of(model.loss, Logistic) or has_formula_of(model.loss, Multinomial)
+    if named or has_formula_of(model.loss, Logistic) or has_formula_of(model.loss, Multinomial):
+        return True
+    raise AttributeError("Probabilities need loss='logistic' or loss='multinomial'.")
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

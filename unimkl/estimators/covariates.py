@@ -5,7 +5,7 @@ from scipy import sparse
 
 from unimkl.arrays import Array, Data, Indices
 from unimkl.frames import Frame, table
-from unimkl.kernels.columns import Columns, check_table, numbers, places_of
+from unimkl.kernels.columns import Columns, are_labels, check_table, numbers, places_of
 
 
 def covariate_positions(X: Data, covariates: Columns) -> Indices | None:
@@ -13,7 +13,7 @@ def covariate_positions(X: Data, covariates: Columns) -> Indices | None:
     shape = np.asarray(covariates, dtype=object).shape
     if covariates is None or shape == (0,):
         return None
-    if len(shape) > 1:
+    if len(shape) > 1 and not are_labels(covariates):
         raise ValueError(
             "covariates must choose columns of X by position, name or mask. Put their values in X."
         )

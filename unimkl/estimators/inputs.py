@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -55,7 +56,7 @@ def training_rows(
 
 def new_rows(X: Data, kernels: Sequence[Kernel], layout: Layout, model: BaseEstimator) -> Data:
     """X with a `shape`, if its columns are those on which `model` was fitted."""
-    rows = _examples(X, kernels)
+    rows = _with_every_view(_examples(X, kernels), layout)
     labels = rows.names if isinstance(rows, Frame) else None
     same_labels = bool(labels) and labels == layout.labels
     if len(rows.shape) == 2 and not same_labels:
@@ -66,6 +67,27 @@ def new_rows(X: Data, kernels: Sequence[Kernel], layout: Layout, model: BaseEsti
     if labels and layout.labels and not same_labels:  # scikit-learn compares only text
         raise ValueError("The columns of X differ from those in fit, or are in another order.")
     return rows
+
+
+def _with_every_view(rows: Data, layout: Layout) -> Data:
+    """Under a MultiIndex, the columns in their training order, with NaN for absent views."""
+    if not isinstance(rows, Frame) or not layout.labels or rows.names == layout.labels:
+        return rows
+    known = set(layout.labels)
+    has_views = all(isinstance(label, tuple) for label in known)
+    if not has_views or len(known) < len(layout.labels):
+        return rows
+    if not rows.views:
+        raise ValueError(
+            "The model was fitted on views, so the columns of X need their view's name above "
+            "them. Write X = pd.concat({name: table}, axis=1), with the views that you have."
+        )
+    if unknown := [name for name in rows.names if name not in known]:
+        raise ValueError(f"X has columns that were not in fit, such as {unknown[0]!r}.")
+    for label in cast(list[tuple], layout.labels):
+        if str(label[0]) in rows.views and label not in rows.places:
+            raise ValueError(f"X has the view {label[0]!r}, but lacks its column {label!r}.")
+    return Frame(rows.native.reindex(columns=layout.labels))
 
 
 def refuse_views(X: Data, kernels: Sequence[Kernel]) -> None:

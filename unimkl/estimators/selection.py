@@ -270,7 +270,10 @@ def _on_folds(search: GridSearch, folds: list[Fold], n_jobs: int | None) -> list
 def _checked(search: GridSearch, each: list[Scores]) -> GridScores:
     scores = np.array(each)
     if np.isnan(scores.mean(axis=0)).all(axis=0).any():
-        raise ValueError("Every mean score is NaN: the score is undefined on some fold.")
+        raise ValueError(
+            "Every mean score is NaN: the score is undefined on some fold, or scoring failed as "
+            "the warnings say. A score of probabilities needs loss='logistic' or 'multinomial'."
+        )
     return GridScores(search.grid, scores)
 
 

@@ -34,6 +34,8 @@ def parse(columns: Columns) -> tuple[str, tuple[Any, ...]]:
         ends = (columns.start, columns.stop, columns.step)
         if all(end is None or isinstance(end, Integral) for end in ends) and columns.step != 0:
             return "slice", ends
+    elif are_labels(columns):
+        return "names", tuple(columns)  # type: ignore[arg-type]
     elif np.ndim(columns) <= 1:
         items = tuple(np.array(columns, dtype=object, ndmin=1))
         if not items:
@@ -46,6 +48,13 @@ def parse(columns: Columns) -> tuple[str, tuple[Any, ...]]:
         "columns must be a position, a name, a list of either, a boolean mask, a slice of "
         f"positions, or a function from X to one of those; got {columns!r}"
     )
+
+
+def are_labels(columns: Columns) -> bool:
+    """Whether it lists columns of a MultiIndex, as in `[("clinical", "age")]`."""
+    if not isinstance(columns, list) or not columns:
+        return False
+    return all(type(item) is tuple and item and isinstance(item[0], str) for item in columns)
 
 
 def describe(columns: Columns) -> str:
@@ -92,7 +101,8 @@ def check_table(X: Data) -> None:
     if len(X.shape) != 2:
         raise ValueError(
             f"X must be 2-D, with a row per example; got shape {X.shape}. "
-            "Reshape your data with X.reshape(-1, 1) if it has a single feature"
+            "Reshape your data with X.reshape(-1, 1) if it has a single feature, or pass one row "
+            "as a table of one row"
         )
 
 
@@ -110,9 +120,11 @@ def numbers(X: Data, columns: Columns) -> Rows:
         try:
             part = np.require(part, np.float64, ["C", "W", "E"])
         except (TypeError, ValueError) as error:
-            raise (MissingValues if is_missing(part).any() else ValueError)(
-                f"{where} must hold real numbers, with none missing ({error}). "
-                "Choose the numeric columns with columns="
+            if isinstance(error, TypeError) and is_missing(part).any():
+                raise MissingValues(f"{where} must hold real numbers, with none missing") from error
+            raise ValueError(
+                f"{where} must hold real numbers ({error}). Choose the numeric columns with "
+                "columns=, and give categories a Categorical kernel"
             ) from error
     if not np.isfinite(entries(part)).all():
         kind = MissingValues if np.isnan(entries(part)).any() else ValueError
@@ -193,14 +205,17 @@ def positions(X: Data, columns: Columns) -> slice | Indices:
             f"columns named {describe(columns)} need a DataFrame, but X has no names. In a "
             f"Pipeline, keep them with set_output(transform='pandas'). {_FLATTEN}"
         )
-    places: Mapping[Any, list[int]] = X.views or X.places
+    by_view = bool(X.views) and isinstance(items[0], str)
+    places: Mapping[Any, list[int]] = X.views if by_view else X.places  # type: ignore[assignment]
     if unknown := [str(name) for name in items if name not in places]:
         shown = list(places)[: 2 * _IN_A_MESSAGE]
         known = ", ".join(map(repr, shown)) + (", …" if len(places) > len(shown) else "")
         renamed = all(re.fullmatch(r"x\d+", str(name)) for name in shown)
         cause = f". {_FLATTEN}" if renamed else ""
+        if by_view:
+            cause = ". Choose one column of a view as [('view', 'column')]"
         raise ValueError(f"unknown columns {unknown[:_IN_A_MESSAGE]}: X has {known}{cause}")
-    if X.views:
+    if by_view:
         return np.concatenate([places[name] for name in items])
     if repeated := [str(name) for name in items if len(places[name]) > 1]:
         raise ValueError(f"X has several columns named {repeated[0]!r}")

@@ -12,6 +12,11 @@ Function = Callable[[Array], float]
 
 _AGREEMENT = 1e-7  # to which a cone program finds a dual norm at any scale
 _ROUNDING = 1e-9
+_SIGNS = "it must be blind to signs (if you mean it only for v >= 0, write cp.abs(v) for v)"
+_SCALING = (
+    "it must scale with its argument (give the norm and not its square; a regulariser that is no "
+    "norm needs a WeightPenalty)"
+)
 
 
 class Probes(NamedTuple):
@@ -54,7 +59,7 @@ def absolute_norm(norm: Function, M: int, probes: Probes = EXACT) -> None:
         unit = np.eye(1, M, k % M)[0]
         value = norm(v)
         if not abs(norm(3 * v) - 3 * value) <= noise * value + floor:
-            _refuse("it must scale with its argument", norm, v, 3 * v)
+            _refuse(_SCALING, norm, v, 3 * v)
         other = next(others) if k else unit
         if norm(v + other) > (value + norm(other)) * (1 + noise) + floor:
             _refuse("it breaks the triangle inequality", norm, v, other, v + other)
@@ -74,7 +79,7 @@ def blind_to_signs(formula: Function, M: int) -> None:
     if all(np.isclose(formula(-v), formula(v), _ROUNDING, 0) for v in signed):
         for v in signed:
             if not np.isclose(formula(v), formula(np.abs(v)), _ROUNDING, 0):
-                _refuse("it must be blind to signs", formula, np.abs(v), v)
+                _refuse(_SIGNS, formula, np.abs(v), v)
 
 
 def hoelder(norm: Function, claimed: Function, M: int) -> None:

@@ -100,7 +100,7 @@ class CustomNorm(Norm):
         if not self.stated(M, dual).value.is_convex():
             raise ValueError(
                 "cvxpy cannot prove the norm convex; rewrite it by the rules of disciplined "
-                "convex programming (DCP)"
+                "convex programming (DCP). For the root of a sum of squares, use cp.norm2"
             )
         if self.formula is not None and self.closed_form is not None:
             checks.dual_pair(partial(self._support, False), self._numeric(True, M).function, M)

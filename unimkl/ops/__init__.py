@@ -5,13 +5,14 @@
 index, such as `v[m]`, and the norms sum over that index.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
+from numbers import Integral
 from types import ModuleType
 from typing import Any
 
-from numpy import ndarray
+from numpy import array, ndarray
 
 from unimkl.arrays import Indices
 from unimkl.ops import numeric
@@ -121,8 +122,12 @@ def pnorm(x: Value, q: float) -> Value:
     return _side(x).pnorm(x, q)
 
 
-def group_norms(x: Value, labels: Indices, q: float) -> Value:
+def group_norms(x: Value, labels: Indices | Sequence[int], q: float) -> Value:
     """The vector of each group's ℓq norm; `labels` numbers the groups from 0, without gaps."""
+    if not isinstance(labels, ndarray):
+        if not all(isinstance(label, Integral) for label in labels):
+            raise ValueError("labels must hold the group of each entry, such as [0, 0, 1].")
+        labels = array(labels)
     return _side(x).group_norms(x, labels, q)
 
 

@@ -81,10 +81,14 @@ def _checked(parts: list[object], what: str) -> tuple[cp.Constraint, ...]:
     for part in parts:
         if not isinstance(part, cp.Constraint):
             raise ValueError(
-                f"{what} gave a {type(part).__name__} where a cvxpy constraint belongs. Return a "
+                f"{what} gave a {_kind(part)} where a cvxpy constraint belongs. Return a "
                 "list such as [cp.sum(theta) <= 1]"
             )
     return tuple(parts)
+
+
+def _kind(part: object) -> str:
+    return "cvxpy expression" if isinstance(part, cp.Expression) else type(part).__name__
 
 
 def _nodes(node: object) -> Iterator[object]:

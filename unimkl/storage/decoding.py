@@ -103,16 +103,36 @@ class Decoder:
         before = len(self.missing)
         known = name in PARAMETRISED or self._has(name)
         contents = self.members(trees)
+        if known and name not in PARAMETRISED:
+            kind = self.supplied[name]
+            if not (isinstance(kind, type) and issubclass(kind, Parametrised)):
+                raise ValueError(f"functions[{name!r}] must be the class itself, not {kind!r}")
+            whole = _completed(kind, contents) if len(self.missing) > before else contents
+            if whole is not None:
+                del self.missing[before:]
+                value = object.__new__(kind)
+                vars(value).update(whole)
+                return value
         if not known or len(self.missing) > before:
             return Unsupplied(name, tuple(dict.fromkeys(self.missing[before:])), contents)
-        if name in PARAMETRISED:
-            return PARAMETRISED[name](**contents)
-        kind = self.supplied[name]
-        if not (isinstance(kind, type) and issubclass(kind, Parametrised)):
-            raise ValueError(f"functions[{name!r}] must be the class itself, not {kind!r}")
-        value = object.__new__(kind)
-        vars(value).update(contents)
-        return value
+        return PARAMETRISED[name](**contents)
+
+
+def _completed(kind: type[Parametrised], contents: dict[str, object]) -> dict[str, object] | None:
+    """The attributes, with those that are missing made again by the constructor, if it can."""
+    given = {key: value for key, value in contents.items() if not _is_missing(value)}
+    keys = {name: kind._stored_as.get(name, name) for name in kind._argument_names()}
+    if not set(keys.values()) <= given.keys():
+        return None
+    made = vars(kind(**{name: given[key] for name, key in keys.items()}))
+    return made | given if contents.keys() <= made.keys() | given.keys() else None
+
+
+def _is_missing(value: object) -> bool:
+    parts = list(value.values()) if isinstance(value, dict) else value
+    if isinstance(parts, list | tuple):
+        return any(map(_is_missing, parts))
+    return isinstance(value, Unsupplied)
 
 
 def _record_class(name: str) -> type:

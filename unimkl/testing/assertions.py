@@ -6,7 +6,6 @@ runner can use them.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +21,7 @@ from unimkl.losses import checks as loss_checks
 from unimkl.norms import Norm
 from unimkl.norms import checks as norm_checks
 from unimkl.problem import Problem
-from unimkl.testing import weights
+from unimkl.testing import mistakes, weights
 from unimkl.testing.plain import plain_certificate
 
 _DENSE_ROWS = 2000  # up to which the eigenvalues take a second
@@ -64,7 +63,7 @@ def assert_optimal(
     """
     __tracebackhide__ = True
     with as_assertion():
-        problem = problem.current()
+        problem = present(problem)
         found = _judged(problem, alpha, theta, intercept, covariate_coef, tol)
     if found.error <= tol:
         return found
@@ -86,10 +85,11 @@ def assert_optimal(
     if np.isfinite(found.dual):
         beta = checked_beta(problem, intercept, covariate_coef)
         lines += _slacks(problem, by_task, theta, beta, found, tol)
-    for mended in _common_mistakes(problem, np.asarray(alpha, dtype=float), intercept):
-        judged = _judged(problem, mended.alpha, theta, mended.intercept, covariate_coef, tol)
+    for mended in mistakes.mendings(problem, np.asarray(alpha, dtype=float), intercept):
+        judged = _judged(mended.problem, mended.alpha, theta, mended.intercept, covariate_coef, tol)
         if judged.error <= tol:
             lines.append(f"Cause: {mended.mistake}. With that mended, the candidate passes.")
+            break
     raise AssertionError("\n  ".join(lines))
 
 
@@ -131,7 +131,7 @@ def assert_dual_pair(norm: Norm, M: int = 4) -> None:
     __tracebackhide__ = True
     from unimkl.norms.conic import Programs
 
-    instance("norm", norm, Norm, "LpWeights(2)").check(M)
+    instance("norm", norm, Norm, "LpWeights(2) (a set or a penalty has no dual norm)").check(M)
     with as_assertion():
         norm_checks.absolute_norm(norm, M)
         norm_checks.dual_pair(Programs(norm, M).dual, norm.dual, M)
@@ -164,6 +164,13 @@ def _judged(
     return confirm(problem, alpha, theta, beta)
 
 
+def present(problem: Problem) -> Problem:
+    """The problem with its formulas as they now are. Raises ValueError if it is something else."""
+    return instance(
+        "problem", problem, Problem, "Problem(K, y), or a reference's .problem"
+    ).current()
+
+
 @contextmanager
 def as_assertion() -> Iterator[None]:
     """A candidate that the package refuses has failed the test."""
@@ -171,26 +178,6 @@ def as_assertion() -> Iterator[None]:
         yield
     except ValueError as error:
         raise AssertionError(str(error)) from None
-
-
-class _Mended(NamedTuple):
-    """What a candidate would have been without this mistake."""
-
-    mistake: str
-    alpha: Array
-    intercept: ArrayLike
-
-
-def _common_mistakes(problem: Problem, alpha: Array, intercept: ArrayLike) -> list[_Mended]:
-    unit = alpha.sum() if problem.loss.total and alpha.sum() > 0 else 1.0
-    labels = problem.y if problem.loss.targets == "labels" else 1.0
-    undivided = "alpha and the intercept are not divided by the sum of alpha"
-    return [
-        _Mended(undivided, alpha / unit, np.divide(intercept, unit)),
-        _Mended("alpha has the wrong sign", -alpha, intercept),
-        _Mended("alpha lacks the labels' signs", alpha * labels, intercept),
-        _Mended("the intercept has the wrong sign", alpha, np.negative(intercept)),
-    ]
 
 
 def _violations(problem: Problem, alpha: Array, theta: Array, tol: float) -> Iterator[str]:
@@ -240,7 +227,7 @@ def _slacks(
     slack = (problem.fit.risk(f, None).value - gain.value + np.vdot(feasible, f)) / size
     if abs(slack) > tol / 2:
         yield (
-            f"Loss: alpha is not -C times the loss's slope at f, which costs {slack:.3g}."
+            f"Loss: alpha is not minus the cost times the loss's slope at f, which costs {slack:.3g}."
             + _worst_example(problem, alpha, f, size)
         )
     if found.dual - found.primal > tol * size:
@@ -259,7 +246,7 @@ def _worst_example(problem: Problem, alpha: Array, f: Array, size: float) -> str
     target = ", ".join(f"{entry:.6g}" for entry in np.ravel(fit.targets[at]))
     return (
         f" Example {_index(problem, at)} costs most, {slack[at]:.3g}: alpha = {alpha[at]:.6g}, "
-        f"f = {f[at]:.6g}, y = {target}."
+        f"f = {f[at]:.6g}, y = {target}, and C times its weight is {fit.costs[at]:.6g}."
     )
 
 

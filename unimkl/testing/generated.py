@@ -35,7 +35,8 @@ _UNWEIGHTED = 4  # one problem in so many has equal weights
 _GAP = 1e-9
 # Above q = 2 a kernel of low rank can get a huge weight, of which the gap fixes few digits.
 _LARGEST_WEIGHT = 4
-_DRAWS = 20  # for one problem: few are put aside
+_LEAST_LOSS = 0.05  # of the objective
+_DRAWS = 40  # for one problem: at most half are put aside
 # The intercept is unique if moving it by `_SHIFT` either way raises the objective by more than the
 # gap could hide.
 _SHIFT = 1e-3
@@ -63,7 +64,7 @@ def _answered(seed: int, number: int) -> ReferenceProblem:
         problem = _drawn(rng, seed + number)
         found = solve_quietly(problem, "cvxpy-dual", _GAP)
         accurate = found.status == Status.OPTIMAL and found.theta.max() <= _LARGEST_WEIGHT
-        if accurate and _has_one_intercept(problem, found):
+        if accurate and _has_a_loss(problem, found) and _has_one_intercept(problem, found):
             theta = tuple(found.theta.tolist())
             return ReferenceProblem(problem, float(found.primal), theta, float(found.intercept))
     raise RuntimeError(f"No draw for problem {number} of seed {seed} could be certified.")
@@ -93,8 +94,18 @@ def _gram(X: Array, m: int) -> Array:
     return (np.exp(-distances), products, (1 + products) ** 2 / 4)[m % 3]
 
 
+def _predictions(problem: Problem, found: Solution) -> Array:
+    grams = [problem.bank.gram(m) for m in range(problem.M)]
+    return problem.by_task(found.decision_function(grams))
+
+
+def _has_a_loss(problem: Problem, found: Solution) -> bool:
+    """A model without a loss is also optimal at larger costs, and would not test them."""
+    return problem.fit.risk(_predictions(problem, found), None).value > _LEAST_LOSS * found.primal
+
+
 def _has_one_intercept(problem: Problem, found: Solution) -> bool:
     """A piecewise linear loss can be flat in b, and then another solver may rightly differ."""
-    t = problem.by_task(found.decision_function([problem.bank.gram(m) for m in range(problem.M)]))
+    t = _predictions(problem, found)
     below, at, above = (problem.fit.risk(t + shift, None).value for shift in (-_SHIFT, 0, _SHIFT))
     return min(below, above) - at > _GAP * found.primal

@@ -16,7 +16,7 @@ from unimkl.arrays import EPSILON, TINY, Array
 from unimkl.certificate import checked_beta, gap_floor
 from unimkl.problem import Problem
 from unimkl.solution import Solution, Status
-from unimkl.testing.assertions import as_assertion
+from unimkl.testing.assertions import as_assertion, present
 from unimkl.testing.quiet import solve_quietly
 
 #: The methods that bound the optimum in turn, and the share of `tol` that each is asked to reach.
@@ -80,7 +80,7 @@ def assert_minimises(
     __tracebackhide__ = True
     tol = positive("tol", tol)
     with as_assertion():
-        problem = problem.current()
+        problem = present(problem)
         beta = checked_beta(problem, intercept, covariate_coef)
         model = _evaluated(problem, _checked(problem, coefficients), beta)
     if not np.isfinite(model.objective):
@@ -117,7 +117,8 @@ def _checked(problem: Problem, coefficients: ArrayLike) -> Array:
     if values.shape != (shape := (problem.M, *problem.shape)):
         raise ValueError(
             f"coefficients has shape {values.shape}; expected {shape}. For a model with kernel "
-            "weights, coefficients[m] is theta[m] * alpha."
+            "weights, coefficients[m] is theta[m] * alpha. For features X_m and a block w_m, it "
+            "is a c with X_m'c = w_m."
         )
     if not np.isfinite(values).all():
         raise ValueError("coefficients has non-finite entries (NaN or infinity).")

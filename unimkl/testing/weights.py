@@ -32,9 +32,9 @@ def mismatch(norm: Regulariser, theta: Array, u: Array) -> str:
     v = theta * u
     if isinstance(norm, Norm):
         return (
-            f"With u_m = sqrt(alpha' K_m alpha), these should be equal: the norm of theta u, "
-            f"{norm(v):.6g}; the dual norm of u, {norm.dual(u):.6g}; and sqrt(theta' u^2), "
-            f"{np.sqrt(u @ v):.6g}."
+            f"With u_m = sqrt(alpha' K_m alpha), these should be equal: the block norm of the "
+            f"lengths theta u, {norm(v):.6g}; the dual norm of u, {norm.dual(u):.6g}; and "
+            f"sqrt(theta' u^2), {np.sqrt(u @ v):.6g}."
         )
     better = norm.update(theta, u)
     m = np.argmax(np.abs(better - theta) * u)

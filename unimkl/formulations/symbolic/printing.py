@@ -146,7 +146,7 @@ class Printer:
         if name in _OPERATORS:
             return self._operator(name, *x.args), _OPEN
         if isinstance(x, Reduction):  # of the whole vector, so its index is not shown
-            vector = self(x.args[0].replace(sp.Indexed, lambda base, _: base.label))
+            vector = self(x.args[0].base.label if x.args[0].is_Indexed else x.args[0])
             if isinstance(x, Top):
                 return self.form("SumLargest", self(x.args[2]), vector), _ATOM
             return self.form(name, vector), _ATOM
@@ -168,7 +168,8 @@ class Printer:
 
     def _function(self, name: str, arguments: tuple[sp.Expr, ...]) -> tuple[str, int]:
         if name in _MATRIX_ALGEBRA:
-            return self.form(name, *(self(a, _PRODUCT) for a in arguments)), _PRODUCT
+            left, right = self(arguments[0], _POWER), self(arguments[1], _PRODUCT)
+            return self.form(name, left, right), _PRODUCT
         if name == "Total":
             return self.form(name, self(arguments[0], _OPEN)), _OPEN
         if name in ("Entry", "Entries"):

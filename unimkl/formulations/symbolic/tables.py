@@ -9,7 +9,7 @@ from unimkl.ops.symbolic import NamedArray, Top, exact
 _SHOWN = 8  # entries of an array, each to four digits
 _MEANINGS = {
     "d": "the weights",
-    "W": "the given norm at 1, 2, ... ones",
+    "W": "the norms of the vectors with one 1, two 1s, and so on",
     "group": "the groups of the kernels",
     "lo": "the least slopes of the examples' losses",
     "hi": "the greatest slopes of the examples' losses",

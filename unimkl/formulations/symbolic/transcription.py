@@ -86,6 +86,8 @@ class Transcriber:
                 return sp.Function(name.title(), real=True)(*entries)
             case "sum_largest":
                 return signs.SumLargest(exact(float(node.k)), x)
+            case "dotsort":
+                return signs.Dot(*map(sp.Function("sort", real=True), reversed(parts)))
             case "log_sum_exp":
                 return sp.log(signs.Total(sp.exp(x)))
             case "Pnorm" | "norm1" | "norm_inf":

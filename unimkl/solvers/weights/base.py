@@ -102,8 +102,8 @@ class BallStep(WeightStep[State]):
         if norm.ball(M) is not None:
             return None
         return (
-            f"{self.name} needs kernel weights that fill an lp ball, as those of LpWeights do. For "
-            f"{norm} use method='block-coordinate'."
+            f"{self.name} cannot describe the weights of this norm as an lp ball, as it can those "
+            f"of LpWeights. For {norm} use method='block-coordinate'."
         )
 
     @staticmethod
