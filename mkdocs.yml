@@ -42,6 +42,7 @@ plugins:
             show_source: false
             show_root_heading: true
             show_root_full_path: false
+            separate_signature: true
             merge_init_into_class: true
             docstring_section_style: list
 nav:
