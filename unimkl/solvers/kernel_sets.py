@@ -19,8 +19,9 @@ from unimkl.solvers import pricing
 from unimkl.solvers.method import Attempt, Method
 from unimkl.solvers.progress import Candidate, Log
 
-# A set takes more steps in all. That pays among `_MANY` kernels, or among `_SEVERAL` whose products
-# cost as much as reading `_COSTLY` matrices. It is given up once it holds `_MOST` of them all.
+# A set takes more steps in all. That pays among `_MANY` kernels that outnumber the examples, or
+# among `_SEVERAL` whose products cost as much as reading `_COSTLY` matrices. It is given up once it
+# holds `_MOST` of them all.
 _MANY = 1000
 _SEVERAL = 4 * pricing.FIRST
 _COSTLY = 400
@@ -42,7 +43,7 @@ class OnKernelSets(Method):
         if isinstance(problem.bank.parts[0], Nystroem):  # every read is of all its kernels
             return False
         costly = problem.M >= _SEVERAL and problem.bank.cost >= _COSTLY * problem.n**2
-        pays = (costly or problem.M >= _MANY) and problem.bank.cost >= CHEAP
+        pays = (costly or max(_MANY, problem.n) <= problem.M) and problem.bank.cost >= CHEAP
         return pays and problem.norm.selects(problem.M) and self.method.suits(problem)
 
     def run(self, problem: Problem, attempt: Attempt, log: Log) -> Status:

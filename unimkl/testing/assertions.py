@@ -246,7 +246,7 @@ def _worst_example(problem: Problem, alpha: Array, f: Array, size: float) -> str
     target = ", ".join(f"{entry:.6g}" for entry in np.ravel(fit.targets[at]))
     return (
         f" Example {_index(problem, at)} costs most, {slack[at]:.3g}: alpha = {alpha[at]:.6g}, "
-        f"f = {f[at]:.6g}, y = {target}, and C times its weight is {fit.costs[at]:.6g}."
+        f"f = {f[at]:.6g}, y = {target}, and its cost is {fit.costs[at]:.6g}."
     )
 
 

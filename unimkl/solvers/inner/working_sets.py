@@ -27,7 +27,9 @@ _FAR_INSIDE = 0.3  # of the worst violation; an example this far inside its marg
 _ROUGH = 0.1
 _FINE = 1e-4
 _OVERSHOOT = 0.3
-_PLENTY = 2  # violators for each place in a set
+# A set is drawn at random while there are this many violators at their bounds for each of its
+# places. Free ones do not count: after a weight step they all violate, but only the worst matter.
+_PLENTY = 2
 _CLEAR_OF_THE_KINK = 1e300  # a value of the slack variable from which no step can reach 0
 
 
@@ -79,7 +81,7 @@ def _select(task: Task, point: Assessment, size: int, last: WorkingSet | None) -
     chosen = np.zeros(len(task.y), dtype=bool)
     chosen[kept] = True
     scores = [point.intercept - rise, fall - point.intercept] if task.quadratic else [-rise, fall]
-    if task.quadratic and np.count_nonzero(point.violation > 0) > _PLENTY * size:
+    if task.quadratic and np.count_nonzero((point.violation > 0) & ~point.free) > _PLENTY * size:
         scores = [_at_random(score, point.support) for score in scores]
     for score in scores:
         chosen[np.argpartition(np.where(chosen, np.inf, score), half)[:half]] = True
