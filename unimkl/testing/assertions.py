@@ -227,7 +227,7 @@ def _slacks(
     slack = (problem.fit.risk(f, None).value - gain.value + np.vdot(feasible, f)) / size
     if abs(slack) > tol / 2:
         yield (
-            f"Loss: alpha is not minus the cost times the loss's slope at f, which costs {slack:.3g}."
+            f"Loss: alpha is not -cost times the loss's slope at f, which costs {slack:.3g}."
             + _worst_example(problem, alpha, f, size)
         )
     if found.dual - found.primal > tol * size:
