@@ -81,16 +81,19 @@ def _absorb(
                     prefetch(block[r], line)
                 else:
                     prefetch(following[r], line - len(a))
-        for e in range(np.uintp(first), np.uintp(min(first + _RUN, len(a)))):
+        begin, end = np.uintp(first), np.uintp(min(first + _RUN, len(a)))
+        for e in range(begin, end):
             ka, kb, kc, kd = a[e], b[e], c[e], d[e]
             ze = zs[e]
             sa, sb, sc, sd = sa + ka * ze, sb + kb * ze, sc + kc * ze, sd + kd * ze
             outs[e] += xa * ka + xb * kb + xc * kc + xd * kd
-            if weight != 0:
-                ta[e] += weight * ka
-                tb[e] += weight * kb
-                tc[e] += weight * kc
-                td[e] += weight * kd
+        if weight != 0:  # as part of the loop above, this makes a read half as slow again
+            for e in range(begin, end):
+                ta[e] += weight * a[e]
+                tb[e] += weight * b[e]
+            for e in range(begin, end):
+                tc[e] += weight * c[e]
+                td[e] += weight * d[e]
     sums = (sa, sb, sc, sd)
     for r in range(count):
         dots[rows[r]] += sums[r]
