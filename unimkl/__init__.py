@@ -1,4 +1,4 @@
-"""Multiple kernel learning for any loss and norm, certified by the duality gap."""
+"""Multiple kernel learning with convex losses and norms, certified by the duality gap."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -24,7 +24,7 @@ _LONGEST_TEXT = 80
 
 
 class CustomLoss(Loss):
-    """Any convex loss, such as `CustomLoss(lambda t, y: cp.exp(-cp.multiply(y, t)))`.
+    """A convex loss in cvxpy, such as `CustomLoss(lambda t, y: cp.exp(-cp.multiply(y, t)))`.
 
     Args:
         formula: Maps a cvxpy vector t and a NumPy array y to the vector of losses. Where it is

@@ -23,7 +23,7 @@ class LinearMap(Protocol):
 
 
 class JointLoss(Formula):
-    """Any convex function of all predictions: `JointLoss(lambda t, y: cp.norm_inf(y - t))`.
+    """A convex loss of all predictions: `JointLoss(lambda t, y: cp.norm_inf(y - t))`.
 
     The data fit of (P) is C times it. The formula alone serves the references and the certificate.
     A subclass may write `__call__` in place of `formula`, and reaches the fast solvers if it also
